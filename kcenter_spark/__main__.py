@@ -1,0 +1,3 @@
+from kcenter_spark.cli.main import main
+
+main(prog_name="kcenter-spark")

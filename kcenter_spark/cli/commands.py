@@ -1,0 +1,141 @@
+"""Each job's options, declared once for the command and for a bare spark-submit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import click
+
+from kcenter_spark import options as checked
+from kcenter_spark.errors import InputError
+
+Options = TypeVar("Options")
+
+
+def _option(*names: str, help: str, **settings: Any) -> click.Option:
+    return click.Option(names, help=help, **settings)
+
+
+def key_value_pairs(option: str, texts: Sequence[str]) -> dict[str, str]:
+    if any("=" not in text[1:] for text in texts):
+        raise InputError(f"{option} takes KEY=VALUE, and one has no key or no '='.")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
+def _rate(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "features": _names,
+    "keep": _names,
+    "max_collect": checked.parse_size,
+    "sample_rate": _rate,
+    "read_option": lambda texts: key_value_pairs("--read-option", texts),
+}
+
+INPUT = [
+    click.Argument(["input"]),
+    _option("--features", metavar="COLUMNS", help="Names or patterns, such as x,y or 'x*'. [default: the only vector column]"),
+    _option("--id", metavar="COLUMN", help="The column that names each row."),
+    _option("--metric", metavar="NAME", help=f"{', '.join(checked.METRICS)}. [default: euclidean]"),
+    _option("--format", metavar="NAME", help="The input's format. [default: by its name, else parquet]"),
+    _option("--read-option", metavar="KEY=VALUE", multiple=True, help="An option for Spark's reader."),
+    _option("--invalid", type=click.Choice(["error", "skip"]), help="What to do with an unusable row. [default: error]"),
+]
+QUIET = _option("--quiet", is_flag=True, help="Print nothing but errors.")
+FOLDER = [
+    _option("-o", "--output", metavar="DIR", required=True, help="The result folder."),
+    _option("--overwrite", is_flag=True, help="Replace an earlier result, once the new one is complete."),
+    QUIET,
+]
+CENTERS = [
+    _option("--keep", metavar="COLUMNS", help="Input columns to carry into the centers. [default: all for CSV]"),
+    _option("--assign", is_flag=True, help="Also write every row with its center and distance."),
+]
+SEED = _option("--seed", type=int, help="The same rows, options and seed give the same result. [default: 0]")
+RUN = [SEED, _option("--max-collect", metavar="SIZE", help="The most that one collect may bring to the driver. [default: 512MB]")]
+K = _option("-k", type=int, help="The number of centers.")
+SAMPLE_RATE = _option("--sample-rate", metavar="P", help="A probability, or 'paper' for 1/sqrt(n). [default: sqrt(k/n)]")
+EFFORT = _option("--effort", type=click.Choice(checked.EFFORTS), help="'none' is the paper's algorithm alone.")
+GUESS = [
+    _option("--opt", type=float, metavar="R", help="The best radius, if you know it."),
+    _option("--epsilon", type=float, metavar="E", help=f"Guess it in steps of 1 + E. [default: {checked.DEFAULT_EPSILON}]"),
+]
+MODEL = _option("--model", metavar="DIR", required=True, help="A saved result.")
+Z = _option("-z", metavar="COUNT", help="The number of outliers, or their share, such as 0.5%.")
+
+
+@dataclass(frozen=True)
+class Command:
+    help: str
+    params: Sequence[click.Parameter]
+    options: type = checked.RunOptions
+
+
+COMMANDS = {
+    "kcenter": Command(
+        "Choose k rows so that every row is close to one.",
+        [K, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        checked.KCenterOptions,
+    ),
+    "threshold": Command(
+        "The same from a known or guessed best radius.",
+        [K, *GUESS, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        checked.ThresholdOptions,
+    ),
+    "assign": Command("Give each row its nearest center of a saved result.", [MODEL, *INPUT, *FOLDER, *RUN]),
+    "verify": Command("Check a saved result's claims against the data.", [MODEL, *INPUT, QUIET, *RUN]),
+    "generate": Command(
+        "Write planted clusters for trials.",
+        [
+            _option("-n", type=int, required=True, help="The number of rows, noise included."),
+            _option("-d", type=int, help="The number of dimensions. [default: 2]"),
+            _option("-k", type=int, help="The number of unit balls. [default: 10]"),
+            Z,
+            _option("--separation", type=float, help="The least distance between centers, in radii. [default: 4]"),
+            *FOLDER,
+            SEED,
+        ],
+        checked.GenerateOptions,
+    ),
+}
+
+
+class Request:
+    """A command with the values typed for it, all checked as far as they can be without Spark."""
+
+    def __init__(self, name: str, typed: Mapping[str, Any]) -> None:
+        self.name = name
+        self._typed = {key: value for key, value in typed.items() if value is not None and value != ()}
+        self._values = {key: PARSERS.get(key, lambda same: same)(value) for key, value in self._typed.items()}
+        for key in ("input", "output", "model"):
+            checked.require(self.get(key) != "", f"The {key} path is empty. Give a path.")
+        self.options: Any = self.build(COMMANDS[name].options)
+        self.input_options = checked.InputOptions() if "input" not in typed else self.build(checked.InputOptions)
+
+    def get(self, key: str) -> Any:
+        return self._values.get(key)
+
+    def build(self, kind: type[Options]) -> Options:
+        names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+        return kind(**{key: value for key, value in self._values.items() if key in names})
+
+    def arguments(self) -> list[str]:
+        """What to pass to the job's program for the same request."""
+        words = []
+        for param in COMMANDS[self.name].params:
+            value = self._typed.get(str(param.name), False)
+            if isinstance(param, click.Option) and value is not False:
+                flag = max(param.opts, key=len)
+                for each in value if param.multiple else [value]:
+                    words += [flag] if param.is_flag else [flag, str(each)]
+        source = self._typed.get("input")
+        return words if source is None else [*words, "--", source] if source.startswith("-") else [source, *words]

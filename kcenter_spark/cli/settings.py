@@ -1,0 +1,58 @@
+"""Spark settings: the profile's, under the site's, under the user's."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from kcenter_spark.errors import InputError
+
+LOCAL_HEAP_SHARE = 0.4
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def bundled(folder: str) -> Path:
+    """jobs/ or conf/: inside the package when installed, and beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "bundled" / folder if (package / "bundled").is_dir() else package.parent / folder
+
+
+def read_properties(file: Path) -> dict[str, str]:
+    text = re.sub(r"\\\n\s*", "", file.read_text("utf-8-sig"))
+    entries = (re.fullmatch(r"([^\s=:#!][^\s=:]*)\s*[=:]?\s*(.*)", line.strip()) for line in text.splitlines())
+    return {entry[1]: entry[2] for entry in entries if entry}
+
+
+def site_settings(spark_home: Path) -> dict[str, str]:
+    file = Path(os.environ.get("SPARK_CONF_DIR") or spark_home / "conf", "spark-defaults.conf")
+    return read_properties(file) if file.is_file() else {}
+
+
+def read_profile(name: str) -> dict[str, str]:
+    for file in (bundled("conf") / f"{name}.conf", Path(name), bundled("conf").parent / name):
+        if file.is_file():
+            try:
+                return read_properties(file)
+            except UnicodeDecodeError:
+                raise InputError(f"The profile {file} is not UTF-8 text. Save it as UTF-8.") from None
+    names = ", ".join(sorted(file.stem for file in bundled("conf").glob("*.conf")))
+    raise InputError(f"There is no profile {name!r}. Give one of {names}, or the path of a file.")
+
+
+def is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+def defaults_for(master: str, site: Mapping[str, str]) -> dict[str, str]:
+    """The settings that suit this master, less any that the site has made."""
+    name = "local" if is_local(master) else "yarn" if master == "yarn" else "standalone"
+    defaults = read_profile(name) if (bundled("conf") / f"{name}.conf").is_file() else {}
+    if is_local(master) and "SPARK_DRIVER_MEMORY" not in os.environ:
+        defaults["spark.driver.memory"] = f"{max(512, int(LOCAL_HEAP_SHARE * _machine_memory()) >> 20)}m"
+    return {key: value for key, value in defaults.items() if key not in site}
+
+
+def _machine_memory() -> int:
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits += [int(text) for file in map(Path, CGROUP_LIMITS) if file.is_file() and (text := file.read_text().strip()).isdigit()]
+    return min(limits)

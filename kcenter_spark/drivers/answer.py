@@ -1,0 +1,86 @@
+"""From a driver's centers to the result that users see."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kcenter_spark.geometry.arrays import Features
+from kcenter_spark.geometry.rows import Rows
+from kcenter_spark.results.result import Result, Summary
+from kcenter_spark.solvers.certificate import Certificate
+from kcenter_spark.spark.dataset import Dataset
+from kcenter_spark.spark.lookup import look_up
+from kcenter_spark.spark.measure import Coverage
+from kcenter_spark.tables import arrow
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Centers that are input rows, measured on all rows."""
+
+    centers: Rows
+    coverage: Coverage
+    certificate: Certificate | None
+
+
+def to_result(data: Dataset, answer: Answer, asked_k: int | None, notes: tuple[str, ...] = (), **claims: Any) -> Result:
+    k, certificate = len(answer.centers), answer.certificate
+    if asked_k is not None and k < asked_k and answer.coverage.radius == 0:
+        others = " besides the outliers" if answer.coverage.outliers else ""
+        notes += (f"Returned {k:,} of the {asked_k:,} centers asked for: there are no more distinct rows{others}.",)
+    centers = center_table(answer.centers.features, answer.coverage, answer.centers.ids)
+    if data.columns.kept:
+        with data.round("fetch kept columns"):
+            centers = with_kept(data, centers, look_up(data, answer.centers.features).kept)
+    bound = certificate.bound if certificate else (0.0 if answer.coverage.radius == 0 else None)
+    summary = summarise(data, k=k, radius=answer.coverage.radius, lower_bound=bound, notes=list(notes), **claims)
+    return Result(summary, centers, None if certificate is None else _certificate_table(certificate))
+
+
+def summarise(data: Dataset, **claims: Any) -> Summary:
+    return Summary(
+        n=data.n,
+        d=data.d,
+        features=list(data.columns.features),
+        id=data.columns.id,
+        metric=data.metric.name,
+        seed=data.run.seed,
+        skipped_rows=data.skipped_rows,
+        rounds=[asdict(each) for each in data.round.log],
+        **claims,
+    )
+
+
+def center_table(features: Features, coverage: Coverage, ids: pa.Array | None = None) -> pa.Table:
+    columns = {
+        "center": arrow.from_numpy(np.arange(len(features), dtype=np.int32)),
+        "id": ids,
+        "features": arrow.from_features(features),
+        "size": arrow.from_numpy(coverage.sizes),
+        "radius": arrow.from_numpy(coverage.radii),
+    }
+    return pa.table({name: values for name, values in columns.items() if values is not None})
+
+
+def with_kept(data: Dataset, centers: pa.Table, kept: pa.Table) -> pa.Table:
+    """A kept column whose name is taken gets the prefix `input_`, unless it is the very column that took it."""
+    for name in kept.column_names:
+        if name == data.columns.id == "id" or (name,) == data.columns.features == ("features",):
+            continue
+        free = name
+        while free.lower() in map(str.lower, centers.column_names) or (free != name and free in kept.column_names):
+            free = f"input_{free}"
+        centers = centers.append_column(free, kept.column(name))
+    return centers
+
+
+def _certificate_table(certificate: Certificate) -> pa.Table:
+    return pa.table(
+        {
+            "features": arrow.from_features(certificate.features),
+            "weight": arrow.from_numpy(certificate.weights),
+            "count": arrow.from_numpy(certificate.counts),
+        }
+    )

@@ -1,0 +1,112 @@
+"""Whether a saved result's claims hold for this data. It trusts nothing but the rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from kcenter_spark.drivers.saved import aligned_features, centers_of, inherit
+from kcenter_spark.geometry.arrays import Features, Floats
+from kcenter_spark.geometry.hashing import first_equal, row_hashes
+from kcenter_spark.options import InputOptions
+from kcenter_spark.results.result import Result, Summary
+from kcenter_spark.solvers.certificate import Certificate
+from kcenter_spark.spark.dataset import Dataset
+from kcenter_spark.spark.lookup import look_up
+from kcenter_spark.spark.measure import measure
+from kcenter_spark.spark.witnesses import heaviest_load
+from kcenter_spark.tables.decode import to_floats
+
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    holds: bool
+    detail: str
+
+
+def input_options(summary: Summary, given: InputOptions, schema: pa.Schema) -> InputOptions:
+    """Read the input as the job did. Rows that it skipped are skipped again, and n shows any others."""
+    return replace(inherit(summary, given, schema), keep=(), invalid="skip" if summary.skipped_rows else given.invalid)
+
+
+def verify(data: Dataset, model: Result) -> list[Check]:
+    summary, centers = model.summary, centers_of(model)
+    features = aligned_features(summary, centers, data.columns.features)
+    checks = [_equal("n", summary.n, data.n), _equal("k", summary.k, centers.num_rows)]
+    with data.round("find centers"):
+        checks += _centers_are_rows(data, centers, features)
+    if not _any_unusable(data, features):
+        with data.round("measure"):
+            checks += _coverage(data, summary, centers, features)
+    with data.round("check certificate"):
+        checks += _bound(data, summary, model.certificate, centers.num_rows)
+    return checks
+
+
+def _equal(name: str, claimed: object, found: float) -> Check:
+    holds = isinstance(claimed, int | float) and math.isclose(claimed, found, rel_tol=0 if isinstance(found, int) else TOLERANCE)
+    return Check(name, holds, f"{found:,.12g}" if holds else f"the result says {claimed}, but it is {found:.12g}")
+
+
+def _none_of(name: str, wrong: np.ndarray, good: str, bad: str) -> Check:
+    return Check(name, not wrong.any(), f"{bad} (number {wrong.argmax()}; {wrong.sum():,} in all)" if wrong.any() else good)
+
+
+def _numbers(table: pa.Table, name: str) -> Floats:
+    return to_floats(table.column(name).combine_chunks()).astype(np.float64)
+
+
+def _any_unusable(data: Dataset, features: Features) -> bool:
+    found = data.metric.unusable(features)
+    return found is not None and bool(found[0].any())
+
+
+def _centers_are_rows(data: Dataset, centers: pa.Table, features: Features) -> Iterator[Check]:
+    found = look_up(data, features)
+    if found.ids is not None and "id" in centers.column_names:
+        pairs = zip(centers.column("id").to_pylist(), found.ids.to_pylist(), strict=True)
+        wrong = np.array([str(claimed) != str(actual) for claimed, actual in pairs])
+        yield _none_of("ids", wrong, "each center has its row's id", "a center's id is not that of its row")
+    yield _none_of("centers", found.counts == 0, "each is an input row", "a center is not an input row")
+
+
+def _coverage(data: Dataset, summary: Summary, centers: pa.Table, features: Features) -> Iterator[Check]:
+    coverage = measure(data, data.metric.embed(features), summary.z)
+    yield _equal("radius", summary.radius, coverage.radius)
+    wrong = _numbers(centers, "size") != coverage.sizes
+    yield _none_of("sizes", wrong, "each center has the rows that it claims", "a center's size is wrong")
+    wrong = ~np.isclose(_numbers(centers, "radius"), coverage.radii, rtol=TOLERANCE, atol=0)
+    yield _none_of("radii", wrong, "each center has the radius that it claims", "a center's radius is wrong")
+
+
+def _bound(data: Dataset, summary: Summary, stored: pa.Table | None, k: int) -> Iterator[Check]:
+    if summary.lower_bound is None or summary.lower_bound == 0:
+        yield Check("certificate", True, "none is needed, as no bound above 0 is claimed")
+    elif stored is None or not stored.num_rows:
+        yield Check("certificate", False, "a lower bound is claimed, but there are no witnesses")
+    else:
+        features = aligned_features(summary, stored, data.columns.features)
+        flaw = _flaw(data, summary, features, _numbers(stored, "weight"), _numbers(stored, "count"), k)
+        yield Check("certificate", flaw is None, flaw or f"no {k:,} centers can have a radius below {summary.lower_bound:,.12g}")
+
+
+def _flaw(data: Dataset, summary: Summary, features: Features, weights: Floats, counts: Floats, k: int) -> str | None:
+    if not isinstance(summary.lower_bound, int | float) or not 0 < summary.lower_bound < math.inf:
+        return "the lower bound is not a distance"
+    if not ((weights >= 0) & (weights < 1e200)).all():
+        return "a weight is negative or not finite"
+    if not ((counts >= 1) & (counts == np.floor(counts))).all():
+        return "a count is not a whole number of at least 1"
+    if (first_equal(features, row_hashes(features, 0)) != np.arange(len(features))).any():
+        return "a witness is listed twice"
+    if (look_up(data, features).counts < counts).any():
+        return "the input does not hold every witness as often as claimed"
+    certificate = Certificate(summary.lower_bound, features, weights, counts.astype(np.int64))
+    if not certificate.holds(k, summary.z, heaviest_load(data, certificate)):
+        return f"the witnesses do not prove the lower bound {summary.lower_bound:.12g}"
+    return None

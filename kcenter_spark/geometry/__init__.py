@@ -1,0 +1,1 @@
+"""Metrics and the block operations built on them. Nothing here imports pyspark."""

@@ -1,0 +1,140 @@
+"""What a caller may ask for, checked once for the commands and the estimators alike.
+
+This module imports nothing heavy, so that a wrong argument is answered at once.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from kcenter_spark.errors import InputError
+
+METRICS = ("euclidean", "cosine", "haversine")
+EFFORTS = ("none",)
+MAX_K = 1_000_000
+DEFAULT_MAX_COLLECT = 512 << 20
+DEFAULT_EPSILON = 0.1
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        raise InputError(message)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([kmgt]?)(?:i?b)?", text.strip().lower())
+    if not match:
+        raise InputError(f"{text!r} is not a size. Write one such as 512MB or 2g.")
+    return int(Fraction(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """Which columns make a point, and how points are compared."""
+
+    features: tuple[str, ...] = ()
+    id: str | None = None
+    metric: object = None
+    """A name, a `Metric`, or None for Euclidean."""
+    keep: tuple[str, ...] | None = None
+    invalid: str = "error"
+    d: int | None = None
+    """The length that a saved result expects. Without it, the most common one."""
+
+    def __post_init__(self) -> None:
+        require(self.invalid in ("error", "skip"), f"--invalid is error or skip, not {self.invalid!r}.")
+        if isinstance(self.metric, str):
+            require(self.metric in METRICS, f"Unknown metric {self.metric!r}. Use one of {', '.join(METRICS)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    seed: int = 0
+    max_collect: int = DEFAULT_MAX_COLLECT
+
+    def __post_init__(self) -> None:
+        require(self.max_collect > 0, "--max-collect must be above 0, such as 512MB.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingOptions(RunOptions):
+    k: int | None = None
+    sample_rate: float | str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_k(self.k)
+        rate = self.sample_rate
+        require(
+            rate in (None, "paper") or (isinstance(rate, int | float) and 0 < rate <= 1),
+            f"--sample-rate is a probability above 0 and at most 1, or 'paper', not {rate}.",
+        )
+
+    def rate(self, n: int, k: int) -> float:
+        """By default sqrt(k/n), which balances the two collects at about sqrt(kn) rows each."""
+        if self.sample_rate == "paper":
+            return 1 / math.sqrt(n)
+        return min(1.0, math.sqrt(k / n)) if self.sample_rate is None else float(self.sample_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KCenterOptions(SamplingOptions):
+    effort: str = "none"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.k is not None, "Give -k, the number of centers.")
+        require(self.effort in EFFORTS, f"--effort is one of {', '.join(EFFORTS)}, not {self.effort!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdOptions(SamplingOptions):
+    opt: float | None = None
+    epsilon: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.k is not None, "Give -k, the number of centers.")
+        check_guess(self.opt, self.epsilon)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateOptions:
+    n: int
+    d: int = 2
+    k: int = 10
+    z: str = "0"
+    separation: float = 4.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_k(self.k)
+        require(self.d >= 1, f"-d must be at least 1, not {self.d}.")
+        require(self.n >= self.k + outlier_count(self.z, self.n), "-n counts every row, so it must be at least k + z.")
+        require(0 < self.separation < 1e6, f"--separation must be above 0 and below 1e6, not {self.separation}.")
+
+
+def outlier_count(z: str | int, n: int) -> int:
+    """`z` is a count, or a share of the n rows such as "0.5%", which is rounded down."""
+    text = str(z).strip()
+    if text.isdecimal():
+        return int(text)
+    share = re.fullmatch(r"(\d+\.?\d*|\.\d+) *%", text)
+    if not share or Fraction(share[1]) > 100:
+        raise InputError(f"-z is a count such as 50, or a share up to 100% such as 0.5%, not {text!r}.")
+    return math.floor(Fraction(share[1]) * n / 100)
+
+
+def check_k(k: int | None) -> None:
+    require(k is None or 1 <= k <= MAX_K, f"-k must be from 1 to the limit of {MAX_K:,}, not {k}.")
+
+
+def check_distance(option: str, value: float | None) -> None:
+    require(value is None or 0 <= value < math.inf, f"{option} must be a finite distance of at least 0, not {value}.")
+
+
+def check_guess(opt: float | None, epsilon: float | None) -> None:
+    require(opt is None or epsilon is None, "Give --opt if you know the best radius, or --epsilon to guess it, not both.")
+    check_distance("--opt", opt)
+    require(epsilon is None or 1e-6 <= epsilon <= 1e6, f"--epsilon must be from 1e-6 to 1e6, such as 0.1, not {epsilon}.")

@@ -1,0 +1,1 @@
+"""What the single reducer runs on collected rows. Nothing here imports pyspark."""

@@ -1,0 +1,50 @@
+"""Proofs that no k centers can do better than a bound.
+
+A certificate is a bound L and weighted witnesses. Let m be the most weight strictly closer than L
+to any one row. Then k centers of radius below L cover at most k·m. If more than that is left after
+the z heaviest rows are excused, OPT >= L. This needs no triangle inequality.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcenter_spark.geometry.arrays import Features, Floats, Indices
+from kcenter_spark.geometry.metric import Metric
+from kcenter_spark.geometry.rows import Rows
+
+SHRINK = 1 - 1e-12
+"""Bounds give up this much, so that a checker whose last digits differ still agrees."""
+
+SUM_ROUNDING = 1 + 1e-9
+
+
+@dataclass(frozen=True)
+class Certificate:
+    bound: float
+    features: Features
+    weights: Floats
+    counts: Indices
+    """How many equal input rows share each weight."""
+
+    @staticmethod
+    def of_spread(metric: Metric, witnesses: Rows, gap: float) -> "Certificate":
+        """Of k + 1 rows at least `gap` apart, two share a center."""
+        count = len(witnesses)
+        return Certificate(metric.times(gap * SHRINK, 0.5), witnesses.features, np.ones(count), np.ones(count, np.int64))
+
+    def weight_left(self, z: int) -> float:
+        """The total weight, less that of the z heaviest rows."""
+        order = np.argsort(-self.weights / self.counts)
+        counts = self.counts[order]
+        remaining = np.clip(np.cumsum(counts) - z, 0, counts)
+        return math.fsum(self.weights[order] * (remaining / counts))
+
+    def holds(self, k: int, z: int, heaviest_load: float) -> bool:
+        return self.weight_left(z) > k * heaviest_load * SUM_ROUNDING
+
+
+def just_below(bound: float) -> float:
+    """Within this radius means strictly closer than the bound."""
+    return math.nextafter(bound, -math.inf)

@@ -1,0 +1,124 @@
+"""Finishing Theorems 1 and 2: extend a prefix of the sample's farthest-first order over X2.
+
+With δ_j the gap of the j-th pick, the first j picks are the paper's S1 for every threshold from
+δ_(j+1) up to δ_j. So one order, and one filter, serve every guess of OPT at once.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcenter_spark.geometry.arrays import Floats
+from kcenter_spark.geometry.centers import Centers
+from kcenter_spark.geometry.metric import Metric
+from kcenter_spark.geometry.rows import Rows
+from kcenter_spark.solvers.certificate import SHRINK, Certificate
+from kcenter_spark.solvers.farthest_first import Cutoff, farthest_first, from_row
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The sample's first k + 1 picks, or as many as differ, scored by their gaps."""
+
+    k: int
+    rows: Rows
+
+    @staticmethod
+    def of(metric: Metric, sample: Rows, k: int) -> "Seeds":
+        order = from_row(metric, metric.embed(sample.features), int(sample.hashes.argmin()), k + 1)
+        return Seeds(k, sample[order.picks].scored(order.gaps))
+
+    @property
+    def radii(self) -> Floats:
+        """radii[j - 1] is δ_(j+1): how far the first j picks leave the sample."""
+        return np.r_[self.rows.scores[1:], 0.0][: self.k]
+
+    def beyond(self, threshold: float) -> int:
+        """|S1|: how many of the first k picks are more than `threshold` from those before."""
+        return int(np.count_nonzero(self.rows.scores[: self.k] > threshold))
+
+    def certificate(self, metric: Metric) -> Certificate | None:
+        return Certificate.of_spread(metric, self.rows, self.rows.scores[-1]) if len(self.rows) > self.k else None
+
+
+@dataclass(frozen=True)
+class Extension:
+    centers: Rows
+    pool_radius: float
+    certificate: Certificate | None
+    """From the centers and the pool's farthest row, when those are k + 1."""
+
+
+class Extender:
+    def __init__(self, metric: Metric, seeds: Seeds, far_rows: Rows) -> None:
+        self.metric, self.seeds = metric, seeds
+        # With the seeds in the pool, no center is left unspent while the sample has a use for it.
+        self._pool = Rows.concat([far_rows, seeds.rows]).merged().in_tie_order()
+        self._points = metric.embed(self._pool.features)
+        self._seed_points = metric.embed(seeds.rows.features)
+
+    def extend(self, prefix: int, threshold: float = 0.0) -> Extension:
+        """The first `prefix` seeds, then the pool's farthest rows beyond `threshold`, up to k in all."""
+        _, running = Centers(self.metric, self._seed_points[:prefix]).nearest(self._points)
+        more = farthest_first(self.metric, self._points, running, self.seeds.k - prefix, Cutoff(threshold))
+        centers = Rows.concat([self.seeds.rows[:prefix], self._pool[more.picks].scored(more.gaps)])
+        farthest = int(more.running.argmax())
+        radius = float(more.running[farthest])
+        if len(centers) < self.seeds.k or radius == 0:
+            return Extension(centers, radius, None)
+        witnesses = Rows.concat([centers, self._pool[farthest : farthest + 1]])
+        return Extension(centers, radius, Certificate.of_spread(self.metric, witnesses, min(radius, centers.scores.min())))
+
+
+def best_prefix(extender: Extender) -> tuple[Rows, Certificate | None]:
+    """Centers whose radius on all rows is at most twice the certificate's bound.
+
+    Prefix j extends to a radius of at most max(δ_(j+1), its radius on X2). Short prefixes are held
+    back by the first term and long ones by the second, and the factor 2 holds where they cross.
+    """
+    radii, certificate = extender.seeds.radii, extender.seeds.certificate(extender.metric)
+    short, long = 0, len(radii) + 1
+    best, best_radius = extender.seeds.rows, math.inf
+    while long - short > 1:
+        prefix = (short + long) // 2
+        extension = extender.extend(prefix)
+        certificate = stronger(certificate, extension.certificate)
+        if (radius := max(radii[prefix - 1], extension.pool_radius)) < best_radius:
+            best, best_radius = extension.centers, radius
+        short, long = (prefix, long) if extension.pool_radius <= radii[prefix - 1] else (short, prefix)
+    return best, certificate
+
+
+def threshold_of(metric: Metric, opt: float) -> float:
+    """2·OPT, and just enough more that rounding never refutes a right guess."""
+    return metric.times(opt, 2) / SHRINK**4
+
+
+def best_guess(extender: Extender, epsilon: float) -> tuple[Rows, Certificate | None]:
+    """The answer for a guess (1 + ε)^i that works while the one below it is refuted."""
+    metric, seeds = extender.metric, extender.seeds
+    best = extender.extend(len(seeds.radii))
+    certificate = stronger(seeds.certificate(metric), best.certificate)
+    if certificate is None:
+        return best.centers, None
+
+    def exponent(distance: float) -> float:
+        return math.log(metric.length(distance)) / math.log1p(epsilon)
+
+    best = extender.extend(1, math.inf)
+    refuted, works = math.floor(exponent(certificate.bound)), math.ceil(exponent(best.pool_radius)) + 1
+    while works - refuted > 1:
+        guess = (refuted + works) // 2
+        threshold = threshold_of(metric, float(metric.distance(math.exp(guess * math.log1p(epsilon)))))
+        extension = extender.extend(seeds.beyond(threshold), threshold)
+        certificate = stronger(certificate, extension.certificate)
+        if extension.pool_radius <= threshold:
+            best, works = extension, guess
+        else:
+            refuted = guess
+    return best.centers, certificate
+
+
+def stronger(a: Certificate | None, b: Certificate | None) -> Certificate | None:
+    return a if b is None or (a is not None and a.bound >= b.bound) else b

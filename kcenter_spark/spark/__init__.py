@@ -1,0 +1,1 @@
+"""Points as an RDD of blocks, and the passes over them that the algorithms share."""

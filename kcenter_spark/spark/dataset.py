@@ -1,0 +1,204 @@
+"""The input as cached blocks, and the shape of a pass: broadcast, map, merge, release."""
+
+import functools
+import math
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark import RDD, Broadcast, StorageLevel, cloudpickle
+
+from kcenter_spark.errors import InputError
+from kcenter_spark.geometry.arrays import Points
+from kcenter_spark.geometry.catalog import find_metric
+from kcenter_spark.geometry.rows import Rows
+from kcenter_spark.options import InputOptions, RunOptions
+from kcenter_spark.spark.blocks import Block, BlockReader, Census, Example
+from kcenter_spark.spark.rounds import Rounds
+from kcenter_spark.spark.scratch import Scratch
+from kcenter_spark.spark.shipping import is_single_machine, ship_package
+from kcenter_spark.tables.columns import choose_columns
+from kcenter_spark.tables.table import Table
+
+Value = TypeVar("Value")
+
+FAN_IN = 16
+ROW_OVERHEAD_BYTES = 32
+MAX_CENTER_VALUES = 1 << 28
+MIN_MAGNITUDE = 1e-120
+
+
+@contextmanager
+def open_dataset(
+    table: Table, options: InputOptions, run: RunOptions | None = None, on_round: Callable[[str], None] | None = None
+) -> Iterator["Dataset"]:
+    """Read and check every row. Whatever is cached or broadcast is released on leaving."""
+    with ExitStack() as releases:
+        yield Dataset(table, options, run or RunOptions(), Rounds(table.context, on_round), releases)
+
+
+class Dataset:
+    def __init__(self, table: Table, options: InputOptions, run: RunOptions, rounds: Rounds, releases: ExitStack) -> None:
+        self.table, self.context, self.round, self.run = table, table.context, rounds, run
+        self.columns = choose_columns(table.schema, options, keep_all=table.is_csv)
+        self.metric = find_metric(options.metric, self.columns.features)
+        self.scratch = Scratch()
+        self._releases = releases
+        with self.round("read"):
+            ship_package(self.context)
+            census = self._read()
+        self.d = options.d or max(census.usable, key=lambda d: (census.usable[d], d), default=0)
+        self.n = census.usable[self.d]
+        self.skipped_rows = census.seen.total() - self.n
+        self.distinct_rows = min(self.n, census.distinct_rows)
+        self.magnitude = census.magnitude
+        self._check(census, options)
+
+    @property
+    def collect_limit(self) -> int:
+        """The most rows that one collect may bring. It depends on nothing but d and the options."""
+        return max(1, self.run.max_collect // (self._row_values * 8 + ROW_OVERHEAD_BYTES))
+
+    def require_room_for(self, k: int) -> None:
+        if min(k, self.n) * self._row_values > MAX_CENTER_VALUES:
+            raise InputError(
+                f"{k:,} centers of {self.d:,} dimensions are past the limit of {MAX_CENTER_VALUES:,} numbers. "
+                "Ask for fewer centers, or project the features to fewer dimensions."
+            )
+
+    def points(self, rows: Rows) -> Points:
+        return self.metric.embed(rows.features)
+
+    def broadcast(self, value: Value) -> "Broadcast[Value]":
+        """A value, or a function with all that it holds, for the executors until the dataset closes."""
+        shared = self._broadcast(value)
+        self._on_close(shared.destroy)
+        return shared
+
+    def map(self, task: "Broadcast[Callable[[Block], Value]]") -> "RDD[Value]":
+        d, metric, scratch = self.d, self.metric, self.scratch
+        self.round.current.passes += 1
+
+        def apply(items: Iterable[Block | Census | str]) -> Iterator[Value]:
+            for item in items:
+                block = scratch.load(item) if isinstance(item, str) else item
+                if block is None:
+                    raise FileNotFoundError(f"A cached block was removed from {scratch.folder()}.")
+                if isinstance(block, Block) and block.d == d:
+                    block.metric = metric
+                    yield task.value(block)
+
+        return self._items.mapPartitions(apply)
+
+    def fold(self, task: Callable[[Block], Value], merge: Callable[[Value, Value], Value]) -> Value:
+        """One pass. `merge` must give the same value in any order, and one no larger than it needs."""
+        shared = self._broadcast(task)
+        try:
+            return self.reduce(self.map(shared), merge)
+        finally:
+            _quietly(shared.destroy)
+
+    def reduce(self, values: "RDD[Value]", merge: Callable[[Value, Value], Value]) -> Value:
+        """Merged up a tree, so that no machine receives more than FAN_IN values."""
+
+        def merge_all(items: Iterable[Value]) -> Iterator[Value]:
+            remaining = iter(items)
+            for first in remaining:
+                yield functools.reduce(merge, remaining, first)
+
+        values = values.mapPartitions(merge_all)
+        while (count := values.getNumPartitions()) > FAN_IN:
+            keyed = values.mapPartitionsWithIndex(lambda index, items: ((index // FAN_IN, item) for item in items))
+            values = keyed.partitionBy(math.ceil(count / FAN_IN), int).values().mapPartitions(merge_all)
+        return functools.reduce(merge, self.collect(values))
+
+    def collect(self, values: "RDD[Value]") -> list[Value]:
+        collected = values.setName(self.round.current.name).collect()
+        self.round.count_collected(collected)
+        return collected
+
+    def persist(self, values: "RDD[Value]") -> "RDD[Value]":
+        self._on_close(values.unpersist)
+        return values.persist(StorageLevel.MEMORY_AND_DISK)
+
+    @property
+    def _row_values(self) -> int:
+        return -(-self.d // 64) if self.metric.reads_bits else self.d
+
+    def _on_close(self, release: Callable[[], object]) -> None:
+        self._releases.callback(_quietly, release)
+
+    def _broadcast(self, value: Value) -> "Broadcast[Value]":
+        payload = cloudpickle.dumps(value, 5)
+        self.round.current.bytes_broadcast += len(payload)
+        shared: Any = self.context.broadcast(_Pickled(payload))
+        return shared  # type: ignore[no-any-return]
+
+    def _read(self) -> Census:
+        reader, scratch = BlockReader(self.columns, self.metric, self.run.seed), self.scratch
+        is_encrypted = self.context.getConf().get("spark.io.encryption.enabled", "").lower() == "true"
+        as_files = is_single_machine(self.context) and not is_encrypted
+
+        def read(partition: int, batches: Iterator[pa.RecordBatch]) -> Iterator[Block | Census | str]:
+            for item in reader(partition, batches):
+                if as_files and isinstance(item, Block):
+                    scratch.save(item.name, item)
+                    yield item.name
+                else:
+                    yield item
+
+        slots = 1 if is_single_machine(self.context) else 2 * self.context.defaultParallelism
+        self._on_close(lambda: self.context.parallelize(range(slots), slots).foreach(lambda _: scratch.clear()))
+        self._items = self.persist(self.table.map_batches(self.columns.read, read).setName("points"))
+        self.round.current.passes += 1
+        if not self._items.getNumPartitions():
+            return Census()
+        censuses: Any = self._items.mapPartitions(lambda items: [Census(), *(item for item in items if isinstance(item, Census))])
+        return self.reduce(censuses, Census.merge)
+
+    def _check(self, census: Census, options: InputOptions) -> None:
+        def describe(example: Example) -> str:
+            before = sum(count for partition, count in census.seen.items() if partition < example.partition)
+            row = self.table.name_row(before + example.position) + (f" (id {example.id})" if example.id else "")
+            return f"In {row}, column {example.column!r}: the value {example.reason}."
+
+        norm = "the saved centers have" if options.d else "most have"
+        odd = [
+            replace(example, column=self.columns.features[0], reason=f"has length {d:,}, where {norm} {self.d:,}")
+            for d, example in census.first_of_length.items()
+            if d != self.d
+        ]
+        flaw = min(filter(None, (census.flaw, *odd)), default=None)
+        if census.fatal:
+            raise InputError(describe(census.fatal))
+        if flaw and not self.n:
+            raise InputError(f"{describe(flaw)}\nNo row is usable. Check --features and --metric.")
+        if flaw and options.invalid == "error":
+            raise InputError(
+                f"{describe(flaw)}\nUnusable rows: {self.skipped_rows:,} of {census.seen.total():,}. "
+                "Mend them, or leave them out with --invalid skip."
+            )
+        if not self.n:
+            raise InputError("The input has no rows. Check the path, and any filter.")
+        if 0 < self.magnitude < MIN_MAGNITUDE:
+            raise InputError(f"Every value is below {MIN_MAGNITUDE:g}, where squares underflow. Scale the features up.")
+
+
+class _Pickled:
+    """Arrives as the value inside. Spark's broadcast alone cannot carry a closure."""
+
+    def __init__(self, payload: bytes) -> None:
+        self._payload = payload
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._payload,)
+
+
+def _quietly(release: Callable[[], object]) -> None:
+    """A context that has died has nothing left to release, and must not hide why it died."""
+    with suppress(Py4JError, ConnectionError):
+        release()

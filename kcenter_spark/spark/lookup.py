@@ -1,0 +1,64 @@
+"""The pass that finds given rows in the input: how often each occurs, its id and its kept columns."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kcenter_spark.geometry.arrays import Features, Hashes, Indices
+from kcenter_spark.geometry.hashing import first_equal, row_hashes
+from kcenter_spark.geometry.rows import take
+from kcenter_spark.spark.blocks import Block
+from kcenter_spark.spark.dataset import Dataset
+from kcenter_spark.tables import arrow
+
+FILTER_SLOTS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Found:
+    counts: Indices
+    ids: pa.Array | None
+    """The smallest id among the equal rows, or null where there is no such row."""
+    kept: pa.Table | None
+
+
+def look_up(data: Dataset, features: Features) -> Found:
+    hashes = row_hashes(features, data.run.seed)
+    counts, details = data.fold(partial(_matches, features, hashes), lambda a, b: (a[0] + b[0], _firsts(pa.concat_tables([a[1], b[1]]))))
+    leader = first_equal(features, hashes)
+    place = np.cumsum(counts > 0) - 1
+    details = details.take(arrow.from_numpy(place[leader], present=counts[leader] > 0))
+    ids = details.column("id").combine_chunks() if data.columns.id is not None else None
+    kept = {name: details.column(f"kept {name}") for name in data.columns.kept}
+    return Found(counts[leader], ids, pa.table(kept) if kept else None)
+
+
+def _matches(features: Features, hashes: Hashes, block: Block) -> tuple[Indices, pa.Table]:
+    possible = np.zeros(FILTER_SLOTS, bool)
+    possible[hashes % np.uint64(FILTER_SLOTS)] = True
+    rows = np.flatnonzero(possible[block.hashes % np.uint64(FILTER_SLOTS)])
+    first = first_equal(np.concatenate([features, block.features[rows]]), np.concatenate([hashes, block.hashes[rows]]))
+    sought = first[len(features) :]
+    rows, sought = rows[sought < len(features)], sought[sought < len(features)]
+    details = {"sought": arrow.from_numpy(sought)}
+    if block.ids is not None:
+        details["id"] = take(block.ids, rows)
+    if block.kept is not None:
+        details |= {f"kept {name}": take(block.kept.column(name), rows) for name in block.kept.column_names}
+    return np.bincount(sought, minlength=len(features)), _firsts(pa.table(details))
+
+
+def _firsts(details: pa.Table) -> pa.Table:
+    """One row for each one sought. Among equal ids the kept values decide, so that order cannot."""
+    sortable = [field.name for field in details.schema if _is_sortable(field.type)]
+    order = arrow.to_numpy(pc.sort_indices(details, [(name, "ascending") for name in sortable]))
+    sought = arrow.to_numpy(pa.concat_arrays(details.column("sought").chunks or [pa.nulls(0, pa.int64())]))
+    return take(details, order[np.unique(sought[order], return_index=True)[1]])
+
+
+def _is_sortable(kind: pa.DataType) -> bool:
+    is_plain_number = arrow.is_number(kind) and not pa.types.is_float16(kind)
+    return is_plain_number or arrow.is_text(kind) or arrow.is_binary(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)

@@ -1,0 +1,97 @@
+"""Paths on any file system that Spark reads, through Hadoop's API."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
+
+
+class HadoopPath:
+    def __init__(self, context: SparkContext, path: Any, file_system: Any = None) -> None:
+        self.context = context
+        self._jvm: Any = context._jvm
+        if file_system is None:
+            path = self._jvm.org.apache.hadoop.fs.Path(path)
+            file_system = path.getFileSystem(context._jsc.hadoopConfiguration())
+            path = file_system.makeQualified(path)
+        self._path, self._files = path, file_system
+        self._text: str = path.toString()
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __truediv__(self, name: str) -> "HadoopPath":
+        return self._beside(self._jvm.org.apache.hadoop.fs.Path(f"{self._text.rstrip('/')}/{name}"))
+
+    @property
+    def name(self) -> str:
+        return self._text.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "HadoopPath":
+        return self._beside(self._path.getParent() or self._path)
+
+    @property
+    def local(self) -> str | None:
+        """The operating system's name for it, if it is not on a remote file system."""
+        return re.sub("^/+", "/", self._text[5:]) if self._text.startswith("file:") else None
+
+    @property
+    def literal_glob(self) -> str:
+        """Spark expands every path that it reads, so a bracket in a name needs an escape."""
+        return re.sub(r"([\\{}\[\]*?])", r"\\\1", self._text)
+
+    def exists(self) -> bool:
+        return bool(self._files.exists(self._path))
+
+    def is_folder(self) -> bool:
+        return bool(self._files.isDirectory(self._path))
+
+    def size(self) -> int:
+        return int(self._files.getFileStatus(self._path).getLen())
+
+    def children(self) -> list["HadoopPath"]:
+        return self._paths(self._files.listStatus(self._path))
+
+    def matches(self) -> list["HadoopPath"]:
+        """The path itself if it exists, and otherwise whatever it matches as a glob."""
+        return [self] if self.exists() else self._paths(self._files.globStatus(self._path) or [])
+
+    def make_folder(self) -> bool:
+        return bool(self._files.mkdirs(self._path))
+
+    def rename(self, target: "HadoopPath") -> bool:
+        return bool(self._files.rename(self._path, target._path))
+
+    def delete(self) -> None:
+        self._files.delete(self._path, True)
+
+    def delete_if_empty(self) -> None:
+        with suppress(Py4JJavaError):
+            self._files.delete(self._path, False)
+
+    def delete_on_exit(self) -> None:
+        self._files.deleteOnExit(self._path)
+
+    def upload(self, local_file: str) -> None:
+        self._copy(HadoopPath(self.context, f"file:{local_file}"), self)
+
+    def download(self, local_file: str) -> None:
+        self._copy(self, HadoopPath(self.context, f"file:{local_file}"))
+
+    def _copy(self, source: "HadoopPath", target: "HadoopPath") -> None:
+        self._jvm.org.apache.hadoop.io.IOUtils.copyBytes(
+            source._raw().open(source._path), target._raw().create(target._path), 1 << 16, True
+        )
+
+    def _raw(self) -> Any:
+        # Local checksum files would only clutter a result, and go stale when another tool edits it.
+        return self._files.getRawFileSystem() if self.local else self._files
+
+    def _beside(self, path: Any) -> "HadoopPath":
+        return HadoopPath(self.context, path, self._files)
+
+    def _paths(self, statuses: Any) -> list["HadoopPath"]:
+        return sorted((self._beside(status.getPath()) for status in statuses), key=str)

@@ -1,0 +1,32 @@
+"""Run suites, one process at a time, and print a line for each contestant."""
+
+import json
+import re
+from pathlib import Path
+
+import click
+
+from scripts.bench import inputs
+from scripts.bench.suites import SUITES
+
+
+@click.command()
+@click.argument("suites", nargs=-1, type=click.Choice(list(SUITES)))
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="Outside data; see docs/performance.md.")
+@click.option("--only", default="", help="Run the entries whose 'case: contestant' matches this expression.")
+@click.option("--repeats", default=1, help="Report the median run of this many.")
+def main(suites: tuple[str, ...], data: Path | None, only: str, repeats: int) -> None:
+    inputs.FOLDER.mkdir(parents=True, exist_ok=True)
+    for suite in suites or SUITES:
+        first_seconds: dict[str, float] = {}
+        for case, contestant, run in SUITES[suite](data):
+            if not re.search(only, f"{case}: {contestant}"):
+                continue
+            figures = sorted((run() for _ in range(repeats)), key=lambda each: each["seconds"])[repeats // 2]
+            figures["time_ratio"] = figures["seconds"] / first_seconds.setdefault(case, figures["seconds"])
+            click.echo(f"{case:32} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items()))
+            with (inputs.FOLDER.parent / "bench.jsonl").open("a") as log:
+                print(json.dumps({"suite": suite, "case": case, "contestant": contestant, **figures}), file=log)
+
+
+main()
