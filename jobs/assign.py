@@ -1,11 +1,11 @@
 """spark-submit jobs/assign.py INPUT --model DIR -o DIR"""
 
 from kcenter_spark.cli import job
-from kcenter_spark.cli.run import Run
-from kcenter_spark.drivers.assign import assign
 
 
-def program(run: Run) -> None:
+def program(run: "job.Run") -> None:
+    from kcenter_spark.drivers.assign import assign
+
     run.apply(assign)
 
 

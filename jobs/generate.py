@@ -1,12 +1,12 @@
 """spark-submit jobs/generate.py -n N -d D -k K -o DIR"""
 
 from kcenter_spark.cli import job
-from kcenter_spark.cli.run import Run
-from kcenter_spark.drivers.generate import generate
-from kcenter_spark.results import folder
 
 
-def program(run: Run) -> None:
+def program(run: "job.Run") -> None:
+    from kcenter_spark.drivers.generate import generate
+    from kcenter_spark.results import folder
+
     destination = run.destination()
     with destination.draft() as draft:
         result = generate(run.options, draft)

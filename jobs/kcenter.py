@@ -1,11 +1,11 @@
 """spark-submit jobs/kcenter.py INPUT -k K -o DIR"""
 
 from kcenter_spark.cli import job
-from kcenter_spark.cli.run import Run
-from kcenter_spark.drivers.kcenter import kcenter
 
 
-def program(run: Run) -> None:
+def program(run: "job.Run") -> None:
+    from kcenter_spark.drivers.kcenter import kcenter
+
     run.fit(kcenter)
 
 

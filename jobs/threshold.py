@@ -1,11 +1,11 @@
 """spark-submit jobs/threshold.py INPUT -k K --opt R -o DIR"""
 
 from kcenter_spark.cli import job
-from kcenter_spark.cli.run import Run
-from kcenter_spark.drivers.threshold import threshold
 
 
-def program(run: Run) -> None:
+def program(run: "job.Run") -> None:
+    from kcenter_spark.drivers.threshold import threshold
+
     run.fit(threshold)
 
 

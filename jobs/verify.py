@@ -1,13 +1,13 @@
 """spark-submit jobs/verify.py INPUT --model DIR"""
 
 from kcenter_spark.cli import job
-from kcenter_spark.cli.run import Run
-from kcenter_spark.drivers.verify import input_options, verify
-from kcenter_spark.errors import KCenterError
-from kcenter_spark.results import folder
 
 
-def program(run: Run) -> None:
+def program(run: "job.Run") -> None:
+    from kcenter_spark.drivers.verify import input_options, verify
+    from kcenter_spark.errors import KCenterError
+    from kcenter_spark.results import folder
+
     model, table = folder.load(run.path("model")), run.table()
     with run.dataset(table, input_options(model.summary, run.request.input_options, table.schema)) as data:
         checks = verify(data, model)

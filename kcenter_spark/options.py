@@ -135,6 +135,10 @@ def check_distance(option: str, value: float | None) -> None:
 
 
 def check_guess(opt: float | None, epsilon: float | None) -> None:
-    require(opt is None or epsilon is None, "Give --opt if you know the best radius, or --epsilon to guess it, not both.")
+    require(
+        opt is None or epsilon is None, "Give --opt if you know the best radius, or --epsilon to guess it, not both."
+    )
     check_distance("--opt", opt)
-    require(epsilon is None or 1e-6 <= epsilon <= 1e6, f"--epsilon must be from 1e-6 to 1e6, such as 0.1, not {epsilon}.")
+    require(
+        epsilon is None or 1e-6 <= epsilon <= 1e6, f"--epsilon must be from 1e-6 to 1e6, such as 0.1, not {epsilon}."
+    )

@@ -43,12 +43,18 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
 
 INPUT = [
     click.Argument(["input"]),
-    _option("--features", metavar="COLUMNS", help="Names or patterns, such as x,y or 'x*'. [default: the only vector column]"),
+    _option(
+        "--features",
+        metavar="COLUMNS",
+        help="Names or patterns, such as x,y or 'x*'. [default: the only vector column]",
+    ),
     _option("--id", metavar="COLUMN", help="The column that names each row."),
     _option("--metric", metavar="NAME", help=f"{', '.join(checked.METRICS)}. [default: euclidean]"),
     _option("--format", metavar="NAME", help="The input's format. [default: by its name, else parquet]"),
     _option("--read-option", metavar="KEY=VALUE", multiple=True, help="An option for Spark's reader."),
-    _option("--invalid", type=click.Choice(["error", "skip"]), help="What to do with an unusable row. [default: error]"),
+    _option(
+        "--invalid", type=click.Choice(["error", "skip"]), help="What to do with an unusable row. [default: error]"
+    ),
 ]
 QUIET = _option("--quiet", is_flag=True, help="Print nothing but errors.")
 FOLDER = [
@@ -61,13 +67,22 @@ CENTERS = [
     _option("--assign", is_flag=True, help="Also write every row with its center and distance."),
 ]
 SEED = _option("--seed", type=int, help="The same rows, options and seed give the same result. [default: 0]")
-RUN = [SEED, _option("--max-collect", metavar="SIZE", help="The most that one collect may bring to the driver. [default: 512MB]")]
+RUN = [
+    SEED,
+    _option(
+        "--max-collect", metavar="SIZE", help="The most that one collect may bring to the driver. [default: 512MB]"
+    ),
+]
 K = _option("-k", type=int, help="The number of centers.")
-SAMPLE_RATE = _option("--sample-rate", metavar="P", help="A probability, or 'paper' for 1/sqrt(n). [default: sqrt(k/n)]")
+SAMPLE_RATE = _option(
+    "--sample-rate", metavar="P", help="A probability, or 'paper' for 1/sqrt(n). [default: sqrt(k/n)]"
+)
 EFFORT = _option("--effort", type=click.Choice(checked.EFFORTS), help="'none' is the paper's algorithm alone.")
 GUESS = [
     _option("--opt", type=float, metavar="R", help="The best radius, if you know it."),
-    _option("--epsilon", type=float, metavar="E", help=f"Guess it in steps of 1 + E. [default: {checked.DEFAULT_EPSILON}]"),
+    _option(
+        "--epsilon", type=float, metavar="E", help=f"Guess it in steps of 1 + E. [default: {checked.DEFAULT_EPSILON}]"
+    ),
 ]
 MODEL = _option("--model", metavar="DIR", required=True, help="A saved result.")
 Z = _option("-z", metavar="COUNT", help="The number of outliers, or their share, such as 0.5%.")

@@ -1,8 +1,12 @@
 """The frame of each program under jobs/: options in, a Spark application, an exit status out."""
 
+import gc
+import importlib
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,20 +14,23 @@ import click
 from kcenter_spark.cli import events, settings
 from kcenter_spark.cli.commands import COMMANDS, Request
 from kcenter_spark.errors import KCenterError
+from kcenter_spark.quick_start import prefer_compiled_pyspark
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
-    from kcenter_spark.cli.run import Run
+    from kcenter_spark.cli.run import Run as Run
 
 
 def main(name: str, program: Callable[["Run"], None]) -> None:
+    """`program` imports its driver itself, so that the imports overlap with Spark's start."""
+
     def start(**typed: Any) -> None:
         listener = events.job_listener(typed["quiet"])
         listener("started", os.getpid())
         try:
             request = Request(name, typed)
-            with _context() as context:
+            with _application() as context:
                 from kcenter_spark.cli.run import Run
 
                 program(Run(request, context, listener))
@@ -35,7 +42,9 @@ def main(name: str, program: Callable[["Run"], None]) -> None:
     click.Command(name, params=list(command.params), help=command.help, callback=start).main(prog_name=f"{name}.py")
 
 
-def _context() -> "SparkContext":
+@contextmanager
+def _application() -> Iterator["SparkContext"]:
+    prefer_compiled_pyspark()
     from pyspark import SparkConf, SparkContext
 
     SparkContext._ensure_initialized()
@@ -44,5 +53,16 @@ def _context() -> "SparkContext":
     if settings.is_local(master):
         # What the command would have passed, for a job that was submitted by hand.
         conf.setAll(list(settings.defaults_for(master, dict(conf.getAll())).items()))
+        conf.setIfMissing("spark.python.daemon.module", "kcenter_spark.quick_start")
         os.environ["PYSPARK_PYTHON"] = sys.executable
-    return SparkContext(conf=conf)
+    # Python has nothing else to do while the JVM starts.
+    imports = threading.Thread(target=importlib.import_module, args=["kcenter_spark.cli.run"])
+    imports.start()
+    context = SparkContext(conf=conf)
+    try:
+        imports.join()
+        gc.freeze()
+        yield context
+    finally:
+        # `context.stop()` would also wait up to a second for a thread that ends with the process anyway.
+        context._jsc.stop()

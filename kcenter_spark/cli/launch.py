@@ -18,7 +18,9 @@ CAUSE_MARKS = ("Error: ", "Exception: ")
 
 def launch(submission: Submission, listener: events.Listener) -> int:
     """The exit status to end with."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="kcenter-spark-", suffix=".log", delete=False) as log:
+    with tempfile.NamedTemporaryFile(
+        "w", encoding="utf-8", prefix="kcenter-spark-", suffix=".log", delete=False
+    ) as log:
         run = _Run(submission, listener, log)
         run.follow()
     status = run.process.returncode
@@ -41,7 +43,11 @@ class _Run:
         self.cause = ""
         environment = os.environ | submission.environment | {events.UNDER_COMMAND: "1"}
         self.process = subprocess.Popen(
-            submission.arguments, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            submission.arguments,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
 
     def follow(self) -> None:

@@ -13,9 +13,13 @@ from kcenter_spark.cli.launch import launch
 from kcenter_spark.errors import KCenterError
 
 LAUNCH = [
-    click.Option(["--master"], metavar="URL", help="Where to run. [default: the site's Spark configuration, else local[*]]"),
+    click.Option(
+        ["--master"], metavar="URL", help="Where to run. [default: the site's Spark configuration, else local[*]]"
+    ),
     click.Option(["--deploy-mode"], type=click.Choice(["client", "cluster"]), help="Where the driver runs."),
-    click.Option(["--profile"], metavar="NAME|FILE", help="Spark settings: local, standalone, yarn, or a file of your own."),
+    click.Option(
+        ["--profile"], metavar="NAME|FILE", help="Spark settings: local, standalone, yarn, or a file of your own."
+    ),
     click.Option(["--conf"], metavar="KEY=VALUE", multiple=True, help="A Spark setting. It wins over all others."),
     click.Option(["--dry-run"], is_flag=True, help="Print the spark-submit line, and run nothing."),
 ]
@@ -27,7 +31,15 @@ def main() -> None:
     """k representatives of data too large for one machine, with a proof of their quality."""
 
 
-def _run(name: str, master: str | None, deploy_mode: str | None, profile: str | None, conf: tuple[str, ...], dry_run: bool, **typed: Any) -> None:
+def _run(
+    name: str,
+    master: str | None,
+    deploy_mode: str | None,
+    profile: str | None,
+    conf: tuple[str, ...],
+    dry_run: bool,
+    **typed: Any,
+) -> None:
     try:
         submission = submit.prepare(Request(name, typed), master, deploy_mode, profile, key_value_pairs("--conf", conf))
         if dry_run:
@@ -41,4 +53,6 @@ def _run(name: str, master: str | None, deploy_mode: str | None, profile: str | 
 
 
 for _name, _command in COMMANDS.items():
-    main.add_command(click.Command(_name, params=[*_command.params, *LAUNCH], help=_command.help, callback=partial(_run, _name)))
+    main.add_command(
+        click.Command(_name, params=[*_command.params, *LAUNCH], help=_command.help, callback=partial(_run, _name))
+    )

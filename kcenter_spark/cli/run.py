@@ -40,7 +40,9 @@ class Run:
 
     def table(self) -> Table:
         writes_rows = self.request.get("assign") or self.request.name == "assign"
-        return open_table(self.context, self.request.build(Source), needs_spark_writer=writes_rows and not self.path("output").local)
+        return open_table(
+            self.context, self.request.build(Source), needs_spark_writer=writes_rows and not self.path("output").local
+        )
 
     def dataset(self, table: Table, options: InputOptions) -> AbstractContextManager[Dataset]:
         return open_dataset(table, options, self.options, partial(self._listener, "round"))

@@ -54,5 +54,9 @@ def defaults_for(master: str, site: Mapping[str, str]) -> dict[str, str]:
 
 def _machine_memory() -> int:
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [int(text) for file in map(Path, CGROUP_LIMITS) if file.is_file() and (text := file.read_text().strip()).isdigit()]
+    limits += [
+        int(text)
+        for file in map(Path, CGROUP_LIMITS)
+        if file.is_file() and (text := file.read_text().strip()).isdigit()
+    ]
     return min(limits)

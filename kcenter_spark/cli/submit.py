@@ -15,7 +15,9 @@ from kcenter_spark.cli.commands import Request
 from kcenter_spark.errors import KCenterError
 
 OLDEST_JAVA = 17
-SECRET_KEY = re.compile(r"secret|passw|token|credential|(access|account|api|private|encryption)[._]?key|\.key$|\.sas\b", re.I)
+SECRET_KEY = re.compile(
+    r"secret|passw|token|credential|(access|account|api|private|encryption)[._]?key|\.key$|\.sas\b", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ def prepare(
     home = spark_home()
     site = settings.site_settings(home)
     chosen = settings.read_profile(profile) if profile else {}
-    chosen |= {key: value for key, value in (("spark.master", master), ("spark.submit.deployMode", deploy_mode)) if value}
+    chosen |= {
+        key: value for key, value in (("spark.master", master), ("spark.submit.deployMode", deploy_mode)) if value
+    }
     chosen |= conf
     master = (site | chosen).get("spark.master") or os.environ.get("MASTER") or "local[*]"
     chosen = settings.defaults_for(master, site) | chosen
@@ -68,7 +72,9 @@ def prepare(
         arguments += ["--conf", f"{key}={value}"]
     arguments += [str(settings.bundled("jobs") / f"{request.name}.py"), *request.arguments()]
     given = chosen | (request.get("read_option") or {})
-    return Submission(arguments, environment, {key: value for key, value in given.items() if value and SECRET_KEY.search(key)})
+    return Submission(
+        arguments, environment, {key: value for key, value in given.items() if value and SECRET_KEY.search(key)}
+    )
 
 
 def spark_home() -> Path:
@@ -93,4 +99,6 @@ def require_java(home: Path) -> None:
     version = re.search(r'JAVA_VERSION="(\d+)', release.read_text()) if release and release.is_file() else None
     is_too_old = version and int(version[1]) < OLDEST_JAVA and any(home.glob("jars/spark-core_*-[4-9].*"))
     if not java or is_too_old:
-        raise KCenterError(f"Spark needs Java {OLDEST_JAVA} or 21: install one (such as openjdk-17-jre-headless) and set JAVA_HOME to it.")
+        raise KCenterError(
+            f"Spark needs Java {OLDEST_JAVA} or 21: install one (such as openjdk-17-jre-headless) and set JAVA_HOME to it."
+        )

@@ -56,8 +56,12 @@ def write_assignments(data: Dataset, model: Result, folder: HadoopPath, file_for
         outlier_radius = summary.radius if summary.job == "outliers" else None
         labeller = data.broadcast(Labeller(_centers(data, model), data.columns.features, data.d, outlier_radius))
         data.round.current.passes += 1
-        data.table.write(NewColumns(added_fields(summary.job), lambda batch: labeller.value(batch)), folder, file_format)
+        data.table.write(
+            NewColumns(added_fields(summary.job), lambda batch: labeller.value(batch)), folder, file_format
+        )
 
 
 def _centers(data: Dataset, model: Result) -> Centers:
-    return Centers(data.metric, data.metric.embed(aligned_features(model.summary, centers_of(model), data.columns.features)))
+    return Centers(
+        data.metric, data.metric.embed(aligned_features(model.summary, centers_of(model), data.columns.features))
+    )

@@ -42,6 +42,8 @@ def generate(options: GenerateOptions, folder: HadoopPath) -> Result:
         context.parallelize(range(balls.chunks), files).mapPartitionsWithIndex(write_part).collect()
     else:
         rows = SparkSession(context).range(0, balls.chunks, 1, files)
-        rows.mapInArrow(from_numbers, "id long, features array<double>, label int").write.mode("append").parquet(str(folder))
+        rows.mapInArrow(from_numbers, "id long, features array<double>, label int").write.mode("append").parquet(
+            str(folder)
+        )
     shape: dict[str, Any] = {"n": options.n, "d": options.d, "k": options.k, "z": z, "seed": options.seed}
     return Result(Summary(job="generate", features=["features"], id="id", metric="euclidean", **shape))

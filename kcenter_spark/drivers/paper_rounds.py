@@ -18,7 +18,9 @@ from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.measure import measure
 from kcenter_spark.spark.traversal import FullTraversal
 
-OVER_THE_LIMIT = "A collect would have passed --max-collect, so the job took more rounds: exact farthest-first on all rows."
+OVER_THE_LIMIT = (
+    "A collect would have passed --max-collect, so the job took more rounds: exact farthest-first on all rows."
+)
 
 
 class CollectTooLargeError(Exception):

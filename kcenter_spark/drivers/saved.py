@@ -14,7 +14,9 @@ from kcenter_spark.tables.columns import matching
 
 def centers_of(model: Result) -> pa.Table:
     if model.centers is None or not model.centers.num_rows:
-        raise InputError(f"The saved `{model.summary.job}` result has no centers. Give the folder of a job that finds some.")
+        raise InputError(
+            f"The saved `{model.summary.job}` result has no centers. Give the folder of a job that finds some."
+        )
     return model.centers
 
 

@@ -33,7 +33,9 @@ def threshold(data: Dataset, options: ThresholdOptions) -> Result:
         raise _refuted(options, answer.certificate)
     if len(answer.centers) < k and answer.coverage.radius > 0:
         notes += (f"{len(answer.centers):,} centers were enough for this threshold. `kcenter` spends all {k:,}.",)
-    return to_result(data, answer, k, notes, job="threshold", effort="none", guarantee=2 * (1 + epsilon) if opt is None else 2.0)
+    return to_result(
+        data, answer, k, notes, job="threshold", effort="none", guarantee=2 * (1 + epsilon) if opt is None else 2.0
+    )
 
 
 def with_known_opt(data: Dataset, options: ThresholdOptions, k: int, limit: float) -> Answer:

@@ -49,12 +49,16 @@ def verify(data: Dataset, model: Result) -> list[Check]:
 
 
 def _equal(name: str, claimed: object, found: float) -> Check:
-    holds = isinstance(claimed, int | float) and math.isclose(claimed, found, rel_tol=0 if isinstance(found, int) else TOLERANCE)
+    holds = isinstance(claimed, int | float) and math.isclose(
+        claimed, found, rel_tol=0 if isinstance(found, int) else TOLERANCE
+    )
     return Check(name, holds, f"{found:,.12g}" if holds else f"the result says {claimed}, but it is {found:.12g}")
 
 
 def _none_of(name: str, wrong: np.ndarray, good: str, bad: str) -> Check:
-    return Check(name, not wrong.any(), f"{bad} (number {wrong.argmax()}; {wrong.sum():,} in all)" if wrong.any() else good)
+    return Check(
+        name, not wrong.any(), f"{bad} (number {wrong.argmax()}; {wrong.sum():,} in all)" if wrong.any() else good
+    )
 
 
 def _numbers(table: pa.Table, name: str) -> Floats:
@@ -92,7 +96,9 @@ def _bound(data: Dataset, summary: Summary, stored: pa.Table | None, k: int) -> 
     else:
         features = aligned_features(summary, stored, data.columns.features)
         flaw = _flaw(data, summary, features, _numbers(stored, "weight"), _numbers(stored, "count"), k)
-        yield Check("certificate", flaw is None, flaw or f"no {k:,} centers can have a radius below {summary.lower_bound:,.12g}")
+        yield Check(
+            "certificate", flaw is None, flaw or f"no {k:,} centers can have a radius below {summary.lower_bound:,.12g}"
+        )
 
 
 def _flaw(data: Dataset, summary: Summary, features: Features, weights: Floats, counts: Floats, k: int) -> str | None:

@@ -47,7 +47,9 @@ class Centers:
         """As `scan.within`. A pair in no tile is beyond the radius."""
         if not len(self):
             return
-        groups = self._groups(points, radius) if self._prunes(points) else [(np.arange(len(points)), np.arange(len(self)))]
+        groups = (
+            self._groups(points, radius) if self._prunes(points) else [(np.arange(len(points)), np.arange(len(self)))]
+        )
         for rows, among in groups:
             for part, some, close in scan.within(self.metric, points.take(rows, axis=0), self.points[among], radius):
                 yield rows[part], among[some], close
@@ -66,7 +68,9 @@ class Centers:
                 self._pivots = _Pivots(self.metric, self.points, count)
         return self._pivots is not None and len(points) >= 16 * ROWS_PER_PIVOT
 
-    def _groups(self, points: Points, limit: Floats | float, nearest_only: bool = False) -> Iterator[tuple[Indices, Indices]]:
+    def _groups(
+        self, points: Points, limit: Floats | float, nearest_only: bool = False
+    ) -> Iterator[tuple[Indices, Indices]]:
         """Sets of rows, each with the centers that could lie within `limit` of one of them."""
         pivots = self._pivots
         assert pivots is not None

@@ -29,7 +29,9 @@ class PlantedBalls:
         ids = np.arange(number * self._chunk_rows, min(self.n, (number + 1) * self._chunk_rows))
         labels = np.where(ids < self.k, ids, random.integers(self.k, size=len(ids)))
         labels[ids >= self.n - self.z] = -1
-        lengths = np.where(labels < 0, self._extent * random.uniform(3, 10, len(ids)), random.random(len(ids)) ** (1 / self.d))
+        lengths = np.where(
+            labels < 0, self._extent * random.uniform(3, 10, len(ids)), random.random(len(ids)) ** (1 / self.d)
+        )
         lengths[ids < self.k] = 0
         features = random.standard_normal((len(ids), self.d))
         features *= (lengths / np.linalg.norm(features, axis=1))[:, None]

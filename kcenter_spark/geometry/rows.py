@@ -72,7 +72,9 @@ class Rows:
         tied = np.flatnonzero(np.r_[repeats, False] | np.r_[False, repeats])
         if len(tied):
             rows = order[tied]
-            order[tied] = rows[np.argsort(_sort_keys(np.column_stack([lead[rows], self.features[rows]])), kind="stable")]
+            order[tied] = rows[
+                np.argsort(_sort_keys(np.column_stack([lead[rows], self.features[rows]])), kind="stable")
+            ]
         return order
 
     def in_tie_order(self) -> "Rows":

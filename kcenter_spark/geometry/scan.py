@@ -34,7 +34,9 @@ def nearest(metric: Metric, points: Points, centers: Points, below: Floats | Non
         prepared, slack = screen.prepare(points[strip])
         least, second, guess = _two_least(screen, prepared)
         rival_limit = screen.ceiling((np.maximum(least, 0) + slack) / (1 - screen.relative), slack)
-        wanted = np.ones(len(slack), bool) if below is None else least <= screen.ceiling(screen.key(below[strip]), slack)
+        wanted = (
+            np.ones(len(slack), bool) if below is None else least <= screen.ceiling(screen.key(below[strip]), slack)
+        )
         contested = second <= rival_limit
 
         clear = np.flatnonzero(wanted & ~contested)
@@ -82,7 +84,9 @@ def beyond_a_prefix(metric: Metric, points: Points, centers: Points, limits: Flo
             over_floor, over_ceiling = np.full((2, len(rows)), -np.inf, np.float32)
             for part in spans(len(rows), TILE_ENTRIES // PREFIX_STEP):
                 table = screen.table(prepared[part], among.start, among.stop)
-                _track_excess(table, floors[among], ceilings[among], running[part], over_floor[part], over_ceiling[part])
+                _track_excess(
+                    table, floors[among], ceilings[among], running[part], over_floor[part], over_ceiling[part]
+                )
             proven = over_ceiling > slack
             beyond[rows[proven]] = True
             unclear[rows[over_floor >= -slack]] = True
@@ -139,7 +143,9 @@ def _as_float32(values: Floats) -> Estimates:
 
 
 @compiled
-def _track_two_least(table: Estimates, first: int, least: Estimates, second: Estimates, label: NDArray[np.int32]) -> None:
+def _track_two_least(
+    table: Estimates, first: int, least: Estimates, second: Estimates, label: NDArray[np.int32]
+) -> None:
     for j in range(table.shape[0]):
         center = np.int32(first + j)
         for i in range(table.shape[1]):

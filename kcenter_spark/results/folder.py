@@ -36,11 +36,15 @@ def save(result: Result, folder: HadoopPath, summary_name: str = SUMMARY) -> Non
 
 def load(folder: HadoopPath) -> Result:
     if not (folder / SUMMARY).exists():
-        raise InputError(f"{folder} is not a result folder: it has no {SUMMARY}. Give the folder that a job wrote with -o.")
+        raise InputError(
+            f"{folder} is not a result folder: it has no {SUMMARY}. Give the folder that a job wrote with -o."
+        )
     try:
         stored = _get(folder / SUMMARY, lambda path: json.loads(path.read_bytes()))
         if stored["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} has format version {stored['format_version']}. Upgrade kcenter-spark to read it.")
+            raise InputError(
+                f"{folder} has format version {stored['format_version']}. Upgrade kcenter-spark to read it."
+            )
         summary = Summary(**{field.name: stored[field.name] for field in fields(Summary) if field.name in stored})
         return Result(summary, _table(folder / CENTERS), _table(folder / CERTIFICATE))
     except InputError:
@@ -53,7 +57,9 @@ def is_result(folder: HadoopPath) -> bool:
     for file in (folder / SUMMARY, folder / HIDDEN_SUMMARY):
         if file.exists() and not file.is_folder():
             try:
-                return {"format_version", "job", "rounds"} <= set(_get(file, lambda path: json.loads(path.read_bytes())))
+                return {"format_version", "job", "rounds"} <= set(
+                    _get(file, lambda path: json.loads(path.read_bytes()))
+                )
             except (ValueError, TypeError):
                 return False
     return False

@@ -32,7 +32,9 @@ class Certificate:
     def of_spread(metric: Metric, witnesses: Rows, gap: float) -> "Certificate":
         """Of k + 1 rows at least `gap` apart, two share a center."""
         count = len(witnesses)
-        return Certificate(metric.times(gap * SHRINK, 0.5), witnesses.features, np.ones(count), np.ones(count, np.int64))
+        return Certificate(
+            metric.times(gap * SHRINK, 0.5), witnesses.features, np.ones(count), np.ones(count, np.int64)
+        )
 
     def weight_left(self, z: int) -> float:
         """The total weight, less that of the z heaviest rows."""

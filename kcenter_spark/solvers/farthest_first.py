@@ -39,7 +39,9 @@ class Traversal:
     """Each row's distance to the picks and to whatever came before them."""
 
 
-def farthest_first(metric: Metric, points: Points, running: Floats, count: int, cutoff: Cutoff = NO_REPEATS) -> Traversal:
+def farthest_first(
+    metric: Metric, points: Points, running: Floats, count: int, cutoff: Cutoff = NO_REPEATS
+) -> Traversal:
     """Up to `count` picks, given each row's distance so far. Ties go to the first row."""
     leaf = max(128, min(2048, LEAF_VALUES // points.shape[1]))
     if len(points) <= 2 * leaf:

@@ -16,6 +16,8 @@ from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.solvers.certificate import SHRINK, Certificate
 from kcenter_spark.solvers.farthest_first import Cutoff, farthest_first, from_row
 
+WORTH_ANOTHER_TRY = 1.01
+
 
 @dataclass(frozen=True)
 class Seeds:
@@ -68,7 +70,9 @@ class Extender:
         if len(centers) < self.seeds.k or radius == 0:
             return Extension(centers, radius, None)
         witnesses = Rows.concat([centers, self._pool[farthest : farthest + 1]])
-        return Extension(centers, radius, Certificate.of_spread(self.metric, witnesses, min(radius, centers.scores.min())))
+        return Extension(
+            centers, radius, Certificate.of_spread(self.metric, witnesses, min(radius, centers.scores.min()))
+        )
 
 
 def best_prefix(extender: Extender) -> tuple[Rows, Certificate | None]:
@@ -87,6 +91,9 @@ def best_prefix(extender: Extender) -> tuple[Rows, Certificate | None]:
         if (radius := max(radii[prefix - 1], extension.pool_radius)) < best_radius:
             best, best_radius = extension.centers, radius
         short, long = (prefix, long) if extension.pool_radius <= radii[prefix - 1] else (short, prefix)
+        is_proven = certificate and best_radius <= threshold_of(extender.metric, certificate.bound)
+        if is_proven and best_radius <= WORTH_ANOTHER_TRY * radii[max(0, long - 2)]:
+            break
     return best, certificate
 
 

@@ -47,7 +47,9 @@ class Block:
         """As `Rows.best_of`, but copying only the rows that might make it."""
         tried = count
         while True:
-            ahead = among if tried >= len(among) else among[scores[among] >= np.partition(scores[among], -tried)[-tried]]
+            ahead = (
+                among if tried >= len(among) else among[scores[among] >= np.partition(scores[among], -tried)[-tried]]
+            )
             best = Rows.best_of(count, self.rows(ahead).scored(scores[ahead]))
             if len(best) == count or len(ahead) == len(among):
                 return best

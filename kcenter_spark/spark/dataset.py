@@ -42,7 +42,9 @@ def open_dataset(
 
 
 class Dataset:
-    def __init__(self, table: Table, options: InputOptions, run: RunOptions, rounds: Rounds, releases: ExitStack) -> None:
+    def __init__(
+        self, table: Table, options: InputOptions, run: RunOptions, rounds: Rounds, releases: ExitStack
+    ) -> None:
         self.table, self.context, self.round, self.run = table, table.context, rounds, run
         self.columns = choose_columns(table.schema, options, keep_all=table.is_csv)
         self.metric = find_metric(options.metric, self.columns.features)
@@ -157,7 +159,9 @@ class Dataset:
         self.round.current.passes += 1
         if not self._items.getNumPartitions():
             return Census()
-        censuses: Any = self._items.mapPartitions(lambda items: [Census(), *(item for item in items if isinstance(item, Census))])
+        censuses: Any = self._items.mapPartitions(
+            lambda items: [Census(), *(item for item in items if isinstance(item, Census))]
+        )
         return self.reduce(censuses, Census.merge)
 
     def _check(self, census: Census, options: InputOptions) -> None:

@@ -27,7 +27,9 @@ class Found:
 
 def look_up(data: Dataset, features: Features) -> Found:
     hashes = row_hashes(features, data.run.seed)
-    counts, details = data.fold(partial(_matches, features, hashes), lambda a, b: (a[0] + b[0], _firsts(pa.concat_tables([a[1], b[1]]))))
+    counts, details = data.fold(
+        partial(_matches, features, hashes), lambda a, b: (a[0] + b[0], _firsts(pa.concat_tables([a[1], b[1]])))
+    )
     leader = first_equal(features, hashes)
     place = np.cumsum(counts > 0) - 1
     details = details.take(arrow.from_numpy(place[leader], present=counts[leader] > 0))
@@ -61,4 +63,10 @@ def _firsts(details: pa.Table) -> pa.Table:
 
 def _is_sortable(kind: pa.DataType) -> bool:
     is_plain_number = arrow.is_number(kind) and not pa.types.is_float16(kind)
-    return is_plain_number or arrow.is_text(kind) or arrow.is_binary(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    return (
+        is_plain_number
+        or arrow.is_text(kind)
+        or arrow.is_binary(kind)
+        or pa.types.is_timestamp(kind)
+        or pa.types.is_date(kind)
+    )

@@ -8,7 +8,6 @@ from typing import Any
 from pyspark import SparkContext
 
 
-
 def is_single_machine(context: SparkContext) -> bool:
     return context.master == "local" or context.master.startswith("local[")
 

@@ -43,7 +43,9 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     """A view of integers or floats. What stands in the place of a null is arbitrary."""
     letter = next(letter for name, letter in _KINDS.items() if getattr(pa.types, f"is_{name}")(array.type))
     dtype = np.dtype(f"{letter}{array.type.bit_width // 8}")
-    return np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize if len(array) else 0)
+    return np.frombuffer(
+        array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize if len(array) else 0
+    )
 
 
 def from_numpy(values: NDArray[Any], present: Mask | None = None) -> pa.Array:
@@ -59,5 +61,7 @@ def from_features(features: Features, dtype: type = np.float64) -> pa.Array:
     """One cell a row: binary for packed bits, and otherwise an array of numbers."""
     offsets = from_numpy(np.arange(len(features) + 1, dtype=np.int32) * features.shape[1])
     if features.dtype == np.uint8:
-        return pa.Array.from_buffers(pa.binary(), len(features), [None, offsets.buffers()[1], pa.py_buffer(features.tobytes())])
+        return pa.Array.from_buffers(
+            pa.binary(), len(features), [None, offsets.buffers()[1], pa.py_buffer(features.tobytes())]
+        )
     return pa.ListArray.from_arrays(offsets, from_numpy(features.astype(dtype, copy=False).ravel()))

@@ -57,7 +57,9 @@ def _is_pattern(schema: pa.Schema, asked: str) -> bool:
 def _one(schema: pa.Schema, asked: str, option: str) -> str:
     found = matching(schema.names, asked)
     if len(found) != 1:
-        raise InputError(f"{option} {asked!r} matches {'several columns' if found else 'no column'}. {_listing(schema)}")
+        raise InputError(
+            f"{option} {asked!r} matches {'several columns' if found else 'no column'}. {_listing(schema)}"
+        )
     return found[0]
 
 
@@ -94,9 +96,15 @@ def _check_feature_types(fields: Sequence[pa.Field]) -> None:
             raise InputError(f"{field.name!r} holds whole vectors, so it must be the only column in --features.")
         element = kind.value_type if is_list(kind) else kind
         if not (is_number(element) or is_text(kind) or is_vector(kind) or is_binary(kind)):
-            raise InputError(f"{field.name!r} has the type {kind}. Choose numbers or an array of numbers for --features.")
+            raise InputError(
+                f"{field.name!r} has the type {kind}. Choose numbers or an array of numbers for --features."
+            )
 
 
 def _listing(schema: pa.Schema) -> str:
-    listed = ", ".join(f"{field.name} ({'vector' if is_vector(field.type) else field.type})" for field in list(schema)[:LISTED_COLUMNS])
-    return f"The columns are: {listed}" + (f", and {len(schema) - LISTED_COLUMNS} more." if len(schema) > LISTED_COLUMNS else ".")
+    listed = ", ".join(
+        f"{field.name} ({'vector' if is_vector(field.type) else field.type})" for field in list(schema)[:LISTED_COLUMNS]
+    )
+    return f"The columns are: {listed}" + (
+        f", and {len(schema) - LISTED_COLUMNS} more." if len(schema) > LISTED_COLUMNS else "."
+    )

@@ -37,5 +37,7 @@ def _typed(text: DataFrame) -> DataFrame:
             }
 
     ruled_out = FrameTable(text).map_batches(text.columns, misfits).fold(set(), operator.or_)
-    kinds = {name: next((kind for kind in LOSSLESS if (name, kind) not in ruled_out), "string") for name in text.columns}
+    kinds = {
+        name: next((kind for kind in LOSSLESS if (name, kind) not in ruled_out), "string") for name in text.columns
+    }
     return text.select(*(column(name).cast(kind).alias(name) for name, kind in kinds.items()))

@@ -61,7 +61,9 @@ def _parse(text: pa.Array) -> pa.Array:
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        return pc.if_else(pc.match_substring_regex(text, NUMBER), text, pa.nulls(len(text), text.type)).cast(pa.float64())
+        return pc.if_else(pc.match_substring_regex(text, NUMBER), text, pa.nulls(len(text), text.type)).cast(
+            pa.float64()
+        )
 
 
 def _matrices(batch: pa.RecordBatch, names: Sequence[str]) -> Iterator[Decoded | Unusable]:
@@ -123,14 +125,20 @@ def _from_vectors(vectors: pa.Array, name: str) -> Iterator[Decoded | Unusable]:
             yield Decoded(rows, features, d)
 
 
-def _checked(part: Decoded, batch: pa.RecordBatch, names: Sequence[str], metric: Metric) -> Iterator[Decoded | Unusable]:
+def _checked(
+    part: Decoded, batch: pa.RecordBatch, names: Sequence[str], metric: Metric
+) -> Iterator[Decoded | Unusable]:
     limit = min(MAX_MAGNITUDE, float(np.finfo(part.features.dtype).max))
     if len(part.rows) and not (part.features.min() >= -limit and part.features.max() <= limit):
         flawed = ~(np.abs(part.features) <= limit)
         row, place = divmod(int(flawed.argmax()), part.d)
         name = names[place if len(names) > 1 else 0]
         cell = batch.column(name)[part.rows[row]].as_py()
-        shown = f"holds {part.features[row, place]} or a null at position {place}" if isinstance(cell, list | dict) else f"is {cell!r}"
+        shown = (
+            f"holds {part.features[row, place]} or a null at position {place}"
+            if isinstance(cell, list | dict)
+            else f"is {cell!r}"
+        )
         reason = "is missing" if cell is None else f"{shown}, not a finite number within {MAX_MAGNITUDE:g}"
         yield Unusable(part.rows[flawed.any(axis=1)], name, reason)
         part = _without(part, flawed.any(axis=1))

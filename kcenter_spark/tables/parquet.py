@@ -72,7 +72,9 @@ class ParquetTable(Table):
         try:
             file = _open(path)
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot read {path} as Parquet: {error}\nIf it is something else, give --format.") from None
+            raise InputError(
+                f"Cannot read {path} as Parquet: {error}\nIf it is something else, give --format."
+            ) from None
         for index in range(file.metadata.num_row_groups):
             group = file.metadata.row_group(index)
             values = sum(group.column(leaf).num_values for leaf in range(group.num_columns))
@@ -111,7 +113,11 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     """The type without a storage trick that Arrow cannot sort or join."""
     if pa.types.is_dictionary(kind):
         return _plain(kind.value_type)
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind) if not kind.num_fields else kind
+    return (
+        {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
+        if not kind.num_fields
+        else kind
+    )
 
 
 def _share_out(groups: Sequence[Piece], parallelism: int) -> list[list[Piece]]:
@@ -164,7 +170,8 @@ def _with_fields(schema: pa.Schema, fields: Sequence[pa.Field]) -> pa.Schema:
         if [field["name"] for field in note["fields"]] == schema.names:
             names = {"int32": "integer", "int64": "long", "bool": "boolean", "double": "double"}
             note["fields"] += [
-                {"name": field.name, "type": names[str(field.type)], "nullable": True, "metadata": {}} for field in fields
+                {"name": field.name, "type": names[str(field.type)], "nullable": True, "metadata": {}}
+                for field in fields
             ]
             metadata[SPARK_SCHEMA] = json.dumps(note).encode()
     return pa.schema([*schema, *fields], metadata)

@@ -24,7 +24,9 @@ def main(suites: tuple[str, ...], data: Path | None, only: str, repeats: int) ->
                 continue
             figures = sorted((run() for _ in range(repeats)), key=lambda each: each["seconds"])[repeats // 2]
             figures["time_ratio"] = figures["seconds"] / first_seconds.setdefault(case, figures["seconds"])
-            click.echo(f"{case:32} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items()))
+            click.echo(
+                f"{case:32} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items())
+            )
             with (inputs.FOLDER.parent / "bench.jsonl").open("a") as log:
                 print(json.dumps({"suite": suite, "case": case, "contestant": contestant, **figures}), file=log)
 

@@ -1,5 +1,6 @@
 """Benchmark inputs, made from a seed on first use and kept in build/."""
 
+import gzip
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from kcenter_spark.tables import arrow
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / "bench-inputs"
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 FILES = 8
 CHUNK_VALUES = 1 << 24
 
@@ -22,7 +24,9 @@ def stored(name: str, chunks: Callable[[], Iterable[np.ndarray]]) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         done = 0
         for part, points in enumerate(chunks()):
-            table = pa.table({"id": np.arange(done, done + len(points)), "features": arrow.from_features(points, np.float32)})
+            table = pa.table(
+                {"id": np.arange(done, done + len(points)), "features": arrow.from_features(points, np.float32)}
+            )
             pq.write_table(table, folder / f"part-{part:05}.parquet")
             done += len(points)
         (folder / "_SUCCESS").touch()
@@ -44,3 +48,16 @@ def mixture(n: int, d: int, clusters: int = 100) -> Path:
             yield means[random.integers(clusters, size=size)] + random.standard_normal((size, d), np.float32)
 
     return stored(f"mixture-{n}x{d}-{clusters}", chunks)
+
+
+def fashion_mnist() -> Path:
+    """From Debian's package dataset-fashion-mnist."""
+
+    def chunks() -> list[np.ndarray]:
+        files = [FASHION_MNIST / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
+        pixels = np.concatenate(
+            [np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=16) for file in files]
+        )
+        return np.array_split(pixels.reshape(-1, 784).astype(np.float32), FILES)
+
+    return stored("fashion-mnist", chunks)

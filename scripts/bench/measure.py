@@ -35,12 +35,18 @@ def peer(name: str, source: Path, *options: object, on_spark: bool = True) -> Fi
     home = submit.spark_home()
     conf = [word for pair in settings.defaults_for("local[*]", {}).items() for word in ("--conf", "=".join(pair))]
     runner = [home / "bin" / "spark-submit", "--master", "local[*]", *conf] if on_spark else [sys.executable]
-    figures, output = _timed([*runner, ROOT / "scripts/bench/peers" / f"{name}.py", source, *options], SPARK_HOME=str(home))
+    figures, output = _timed(
+        [*runner, ROOT / "scripts/bench/peers" / f"{name}.py", source, *options], SPARK_HOME=str(home)
+    )
     return figures | json.loads(output.rpartition("RESULT ")[2].splitlines()[0])
 
 
 def _timed(command: Sequence[object], **variables: str) -> tuple[Figures, str]:
-    environment = os.environ | variables | {"PYSPARK_PYTHON": sys.executable, "PYTHONPATH": str(ROOT), "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment = (
+        os.environ
+        | variables
+        | {"PYSPARK_PYTHON": sys.executable, "PYTHONPATH": str(ROOT), "SPARK_LOCAL_IP": "127.0.0.1"}
+    )
     with tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), env=environment, stdout=log, stderr=subprocess.STDOUT)

@@ -1,6 +1,7 @@
 """What the peers share: their arguments, their reader and float32 NumPy routines."""
 
 import argparse
+import itertools
 import json
 import pickle
 from collections.abc import Callable, Iterator
@@ -28,12 +29,16 @@ def matrix(cells: pa.Array) -> np.ndarray:
     return cells.flatten().to_numpy().reshape(len(cells), -1).astype(np.float32, copy=False)
 
 
+def read_all(path: str) -> np.ndarray:
+    import pyarrow.parquet as pq
+
+    return np.concatenate([matrix(chunk) for chunk in pq.read_table(path, columns=["features"])["features"].chunks])
+
+
 def on_partitions(frame: Any, work: Callable[[Iterator[np.ndarray]], Any]) -> list[Any]:
     """What `work` returns for the batches of each partition that has rows."""
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        import itertools
-
         matrices = (matrix(batch["features"]) for batch in batches)
         for first in matrices:
             yield pa.record_batch({"value": [pickle.dumps(work(itertools.chain([first], matrices)))]})

@@ -1,0 +1,37 @@
+"""Shaving the start of Python under spark-submit. As a program, Spark's worker daemon on one machine."""
+
+import gc
+import os
+import sys
+from importlib.machinery import PathFinder
+
+
+def prefer_compiled_pyspark() -> None:
+    """Spark puts a zip of pyspark's sources on the path, which Python compiles at every start.
+
+    Where that zip belongs to an installed pyspark, the installed files are the same, and compiled.
+    """
+    rest = [entry for entry in sys.path if os.path.basename(entry) != "pyspark.zip"]
+    installed = PathFinder.find_spec("pyspark", rest)
+    if installed and installed.origin and "pyspark" not in sys.modules:
+        own_zip = os.path.realpath(os.path.join(os.path.dirname(installed.origin), "python", "lib", "pyspark.zip"))
+        sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != own_zip]
+
+
+def serve_workers() -> None:
+    prefer_compiled_pyspark()
+    import pyspark.daemon
+    import pyspark.worker
+
+    import kcenter_spark.spark.collect  # noqa: F401 (imported once here, and not in each forked worker)
+
+    # Each worker would read the index of every archive that was ever on the path again.
+    sys.path[:] = [entry for entry in sys.path if not entry.endswith(".jar")]
+    sys.path_importer_cache.clear()
+    # Spark collects garbage after each task, which would walk through all of numba every time.
+    gc.freeze()
+    pyspark.daemon.manager()
+
+
+if __name__ == "__main__":
+    serve_workers()

@@ -1,0 +1,20 @@
+"""MLlib's KMeans with its defaults. `--variant` is its solver."""
+
+from pyspark.ml.clustering import KMeans
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import SparkSession
+
+from scripts.bench.peers import common
+
+
+def main() -> None:
+    given = common.arguments()
+    spark = SparkSession.builder.getOrCreate()
+    frame = spark.read.parquet(given.input).select(array_to_vector("features").alias("features"))
+    summary = KMeans(k=given.k, seed=0, solver=given.variant).fit(frame).summary
+    blas = spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName()  # type: ignore[union-attr]
+    common.report(cost=summary.trainingCost, iterations=summary.numIter, native_blas=blas == "JNIBLAS")
+
+
+if __name__ == "__main__":
+    main()
