@@ -7,12 +7,14 @@ import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from kcenter_spark.errors import InputError
 
 METRICS = ("euclidean", "cosine", "haversine")
 EFFORTS = ("none",)
 MAX_K = 1_000_000
+MAX_PARTITIONS = 100_000
 DEFAULT_MAX_COLLECT = 512 << 20
 DEFAULT_EPSILON = 0.1
 
@@ -38,6 +40,7 @@ class InputOptions:
     metric: object = None
     """A name, a `Metric`, or None for Euclidean."""
     keep: tuple[str, ...] | None = None
+    weight: str | None = None
     invalid: str = "error"
     d: int | None = None
     """The length that a saved result expects. Without it, the most common one."""
@@ -100,6 +103,72 @@ class ThresholdOptions(SamplingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LshOptions:
+    """The second paper's parameters, under its own letters."""
+
+    t: int = 2
+    """Dimensions of one hash."""
+    l: int = 3  # noqa: E741
+    """Hashes in the product."""
+    w: float = 3.0
+    """The radius of the carving balls, in units of the scale."""
+    L: int | None = None
+    """Pre-sample rows, and bins, for each center or partition."""
+    repeats: int = 1
+    samples: int = 4
+    """Rows kept from each bin."""
+
+    def __post_init__(self) -> None:
+        for name, most in (("t", 6), ("l", 64), ("L", 100_000), ("repeats", 64), ("samples", 64)):
+            value = getattr(self, name)
+            require(
+                value is None or (isinstance(value, int) and 1 <= value <= most),
+                f"--lsh {name} is a whole number from 1 to {most:,}, not {value}.",
+            )
+        require(1e-6 <= self.w <= 1e6, f"--lsh w must be from 1e-6 to 1e6, not {self.w}.")
+
+    @staticmethod
+    def parse(text: str) -> "LshOptions":
+        try:
+            pairs = [[word.strip() for word in item.split("=")] for item in text.split(",") if item.strip()]
+            values: dict[str, Any] = {name: float(value) if name == "w" else int(value) for name, value in pairs}
+            return LshOptions(**values)
+        except InputError:
+            raise
+        except (ValueError, TypeError):
+            raise InputError(f"--lsh takes some of t=2,l=6,w=10,L=2,repeats=3,samples=4, not {text!r}.") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeansOptions(RunOptions):
+    k: int | None = None
+    max_iter: int = 20
+    tolerance: float | None = None
+    """Stop when a pass would gain less than this share of the cost. The default depends on the input's size."""
+    bicriteria: bool = False
+    lsh: LshOptions = LshOptions()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.k is not None, "Give -k, the number of centers.")
+        check_k(self.k)
+        require(self.max_iter >= 0, f"--max-iter must be at least 0, not {self.max_iter}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartitionOptions(RunOptions):
+    partitions: int | None = None
+    lsh: LshOptions = LshOptions()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.partitions is None or 1 <= self.partitions <= MAX_PARTITIONS,
+            f"--partitions must be from 1 to the limit of {MAX_PARTITIONS:,}, not {self.partitions}.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class GenerateOptions:
     n: int
     d: int = 2
@@ -124,6 +193,14 @@ def outlier_count(z: str | int, n: int) -> int:
     if not share or Fraction(share[1]) > 100:
         raise InputError(f"-z is a count such as 50, or a share up to 100% such as 0.5%, not {text!r}.")
     return math.floor(Fraction(share[1]) * n / 100)
+
+
+def check_has_means(metric: object) -> None:
+    name = getattr(metric, "name", metric)
+    require(
+        name in (None, "euclidean", "cosine"),
+        f"k-means and LSH need means and projections, which {name} lacks. Use euclidean or cosine, or `kcenter`.",
+    )
 
 
 def check_k(k: int | None) -> None:

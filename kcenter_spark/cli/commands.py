@@ -38,6 +38,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "keep": _names,
     "max_collect": checked.parse_size,
     "sample_rate": _rate,
+    "lsh": checked.LshOptions.parse,
     "read_option": lambda texts: key_value_pairs("--read-option", texts),
 }
 
@@ -62,9 +63,10 @@ FOLDER = [
     _option("--overwrite", is_flag=True, help="Replace an earlier result, once the new one is complete."),
     QUIET,
 ]
+ASSIGN = _option("--assign", is_flag=True, help="Also write every row with its center and distance.")
 CENTERS = [
     _option("--keep", metavar="COLUMNS", help="Input columns to carry into the centers. [default: all for CSV]"),
-    _option("--assign", is_flag=True, help="Also write every row with its center and distance."),
+    ASSIGN,
 ]
 SEED = _option("--seed", type=int, help="The same rows, options and seed give the same result. [default: 0]")
 RUN = [
@@ -84,6 +86,8 @@ GUESS = [
         "--epsilon", type=float, metavar="E", help=f"Guess it in steps of 1 + E. [default: {checked.DEFAULT_EPSILON}]"
     ),
 ]
+LSH = _option("--lsh", metavar="PARAMETERS", help="The paper's, such as t=2,l=6,w=10,L=2,repeats=3.")
+WEIGHT = _option("--weight", metavar="COLUMN", help="Each row's weight in the k-means cost.")
 MODEL = _option("--model", metavar="DIR", required=True, help="A saved result.")
 Z = _option("-z", metavar="COUNT", help="The number of outliers, or their share, such as 0.5%.")
 
@@ -106,8 +110,34 @@ COMMANDS = {
         [K, *GUESS, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
         checked.ThresholdOptions,
     ),
+    "kmeans": Command(
+        "Find k means, through LSH partitioning.",
+        [
+            K,
+            _option("--max-iter", type=int, help="The most Lloyd passes. [default: 20]"),
+            WEIGHT,
+            _option("--bicriteria", is_flag=True, help="Return the paper's answer: more than k rows, not reduced."),
+            LSH,
+            *INPUT,
+            *FOLDER,
+            ASSIGN,
+            *RUN,
+        ],
+        checked.KMeansOptions,
+    ),
+    "partition": Command(
+        "Rewrite the rows so that close ones share a partition and a file.",
+        [
+            _option("--partitions", type=int, help="[default: one for each 128 MB of features]"),
+            LSH,
+            *INPUT,
+            *FOLDER,
+            *RUN,
+        ],
+        checked.PartitionOptions,
+    ),
     "assign": Command("Give each row its nearest center of a saved result.", [MODEL, *INPUT, *FOLDER, *RUN]),
-    "verify": Command("Check a saved result's claims against the data.", [MODEL, *INPUT, QUIET, *RUN]),
+    "verify": Command("Check a saved result's claims against the data.", [MODEL, WEIGHT, *INPUT, QUIET, *RUN]),
     "generate": Command(
         "Write planted clusters for trials.",
         [
@@ -135,6 +165,8 @@ class Request:
             checked.require(self.get(key) != "", f"The {key} path is empty. Give a path.")
         self.options: Any = self.build(COMMANDS[name].options)
         self.input_options = checked.InputOptions() if "input" not in typed else self.build(checked.InputOptions)
+        if name in ("kmeans", "partition"):
+            checked.check_has_means(self.get("metric"))
 
     def get(self, key: str) -> Any:
         return self._values.get(key)

@@ -1,14 +1,15 @@
 """What the jobs do around their drivers: open the input, guard the output, tell the user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from pyspark import SparkContext
 
-from kcenter_spark.cli.commands import Request
+from kcenter_spark.cli.commands import COMMANDS, Request
 from kcenter_spark.cli.events import Listener
 from kcenter_spark.drivers import assign, saved
 from kcenter_spark.options import InputOptions
@@ -19,7 +20,7 @@ from kcenter_spark.results.wording import describe
 from kcenter_spark.spark.dataset import Dataset, open_dataset
 from kcenter_spark.tables.hadoop import HadoopPath
 from kcenter_spark.tables.source import Source, open_table
-from kcenter_spark.tables.table import Table
+from kcenter_spark.tables.table import RowOutput, Table
 
 
 class Run:
@@ -39,36 +40,40 @@ class Run:
         return Destination(self.path("output"), self.request.get("overwrite"), inputs)
 
     def table(self) -> Table:
-        writes_rows = self.request.get("assign") or self.request.name == "assign"
-        return open_table(
-            self.context, self.request.build(Source), needs_spark_writer=writes_rows and not self.path("output").local
-        )
+        writes_rows = self.request.get("assign") or self.request.name in ("assign", "partition")
+        is_remote = writes_rows and not self.path("output").local
+        return open_table(self.context, self.request.build(Source), needs_spark_writer=is_remote)
 
     def dataset(self, table: Table, options: InputOptions) -> AbstractContextManager[Dataset]:
         return open_dataset(table, options, self.options, partial(self._listener, "round"))
 
     def fit(self, driver: Callable[[Dataset, Any], Result]) -> None:
         """Run a driver that finds centers, and save what it returns."""
-        self._produce(self.request.name, None, lambda data: driver(data, self.options), self.request.get("assign"))
+        writes_rows = self.request.get("assign")
 
-    def apply(self, driver: Callable[[Dataset, Result], Result]) -> None:
-        """Run a driver on a saved result, and save what it returns with each row's center."""
-        model = folder.load(self.path("model"))
-        self._produce(model.summary.job, model, lambda data: driver(data, model), writes_rows=True)
+        def work(data: Dataset, rows: RowOutput) -> Result:
+            result = driver(data, self.options)
+            if writes_rows:
+                assign.write_assignments(data, result, rows)
+            return result
 
-    def announce(self, result: Result, destination: Destination) -> None:
-        self.say(describe(result.summary, str(destination)))
+        self.produce(work, assign.added_fields(self.request.name) if writes_rows else ())
 
-    def _produce(self, job: str, model: Result | None, driver: Callable[[Dataset], Result], writes_rows: bool) -> None:
+    def produce(
+        self, work: Callable[[Dataset, RowOutput], Result], added: Sequence[pa.Field], model: Result | None = None
+    ) -> None:
+        """Open the input, as `model` did if there is one, and publish the work's rows and result together."""
         destination, table, options = self.destination(), self.table(), self.request.input_options
         if model:
-            options = replace(saved.inherit(model.summary, options, table.schema), keep=())
-        if writes_rows:
-            table.refuse_clash([field.name for field in assign.added_fields(job)])
+            options = saved.inherit(model.summary, options, table.schema)
+        if not any(param.name == "keep" for param in COMMANDS[self.request.name].params):
+            options = replace(options, keep=())
+        table.refuse_clash([field.name for field in added])
         with destination.draft() as draft, self.dataset(table, options) as data:
-            result = driver(data)
-            if writes_rows:
-                assign.write_assignments(data, model or result, draft / folder.ASSIGNMENTS, "parquet")
+            result = work(data, RowOutput(draft / folder.ASSIGNMENTS, "parquet"))
             result = replace(result, summary=replace(result.summary, rounds=[asdict(each) for each in data.round.log]))
             folder.save(result, draft)
         self.announce(result, destination)
+
+    def announce(self, result: Result, destination: Destination) -> None:
+        self.say(describe(result.summary, str(destination)))

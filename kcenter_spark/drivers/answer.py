@@ -28,8 +28,7 @@ class Answer:
 def to_result(data: Dataset, answer: Answer, asked_k: int | None, notes: tuple[str, ...] = (), **claims: Any) -> Result:
     k, certificate = len(answer.centers), answer.certificate
     if asked_k is not None and k < asked_k and answer.coverage.radius == 0:
-        others = " besides the outliers" if answer.coverage.outliers else ""
-        notes += (f"Returned {k:,} of the {asked_k:,} centers asked for: there are no more distinct rows{others}.",)
+        notes += (why_fewer(k, asked_k, " besides the outliers" if answer.coverage.outliers else ""),)
     centers = center_table(answer.centers.features, answer.coverage, answer.centers.ids)
     if data.columns.kept:
         with data.round("fetch kept columns"):
@@ -39,12 +38,17 @@ def to_result(data: Dataset, answer: Answer, asked_k: int | None, notes: tuple[s
     return Result(summary, centers, None if certificate is None else _certificate_table(certificate))
 
 
+def why_fewer(k: int, asked_k: int, qualifier: str = "") -> str:
+    return f"Returned {k:,} of the {asked_k:,} centers asked for: there are no more distinct rows{qualifier}."
+
+
 def summarise(data: Dataset, **claims: Any) -> Summary:
     return Summary(
         n=data.n,
         d=data.d,
         features=list(data.columns.features),
         id=data.columns.id,
+        weight=data.columns.weight,
         metric=data.metric.name,
         seed=data.run.seed,
         skipped_rows=data.skipped_rows,

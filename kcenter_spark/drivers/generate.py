@@ -12,15 +12,16 @@ from kcenter_spark.options import GenerateOptions, outlier_count
 from kcenter_spark.results.result import Result, Summary
 from kcenter_spark.spark.shipping import ship_package
 from kcenter_spark.tables import arrow
+from kcenter_spark.tables.frame import frame_of
 from kcenter_spark.tables.hadoop import HadoopPath
-from kcenter_spark.tables.parquet import write_parquet
+from kcenter_spark.tables.parquet import write_locally
 
 CHUNKS_PER_FILE = 32
 SCHEMA = pa.schema({"id": pa.int64(), "features": pa.list_(pa.float64()), "label": pa.int32()})
 
 
 def generate(options: GenerateOptions, folder: HadoopPath) -> Result:
-    context, local_folder = folder.context, folder.local
+    context = folder.context
     z = outlier_count(options.z, options.n)
     balls = PlantedBalls(options.n, options.d, options.k, z, options.separation, options.seed)
     files = min(balls.chunks, max(context.defaultParallelism, -(-balls.chunks // CHUNKS_PER_FILE)))
@@ -31,19 +32,11 @@ def generate(options: GenerateOptions, folder: HadoopPath) -> Result:
             columns = [arrow.from_numpy(ids), arrow.from_features(features), arrow.from_numpy(labels.astype(np.int32))]
             yield pa.record_batch(columns, schema=SCHEMA)
 
-    def write_part(part: int, chunks: Iterable[int]) -> list[None]:
-        write_parquet(batches(chunks), SCHEMA, str(local_folder), part)
-        return []
-
-    def from_numbers(numbers: Any) -> Iterator[pa.RecordBatch]:
-        return batches(chunk for batch in numbers for chunk in batch["id"].to_pylist())
-
-    if local_folder:
-        context.parallelize(range(balls.chunks), files).mapPartitionsWithIndex(write_part).collect()
+    rows = context.parallelize(range(balls.chunks), files).mapPartitions(batches)
+    if folder.local:
+        write_locally(rows, SCHEMA, folder)
     else:
-        rows = SparkSession(context).range(0, balls.chunks, 1, files)
-        rows.mapInArrow(from_numbers, "id long, features array<double>, label int").write.mode("append").parquet(
-            str(folder)
-        )
+        frame = frame_of(SparkSession(context), rows, "id long, features array<double>, label int")
+        frame.write.mode("append").parquet(str(folder))
     shape: dict[str, Any] = {"n": options.n, "d": options.d, "k": options.k, "z": z, "seed": options.seed}
     return Result(Summary(job="generate", features=["features"], id="id", metric="euclidean", **shape))

@@ -24,11 +24,15 @@ def inherit(summary: Summary, given: InputOptions, schema: pa.Schema) -> InputOp
     asked = getattr(given.metric, "name", given.metric)
     if asked is not None and asked != summary.metric:
         raise InputError(f"The saved result uses the metric {summary.metric}, not {asked}. Leave out --metric.")
-    has_id = summary.id is not None and matching(schema.names, summary.id)
+
+    def if_present(name: str | None) -> str | None:
+        return name if name is not None and matching(schema.names, name) else None
+
     return replace(
         given,
         features=given.features or tuple(summary.features),
-        id=given.id or (summary.id if has_id else None),
+        id=given.id or if_present(summary.id),
+        weight=given.weight or if_present(summary.weight),
         metric=given.metric or summary.metric,
         d=summary.d,
     )

@@ -13,6 +13,7 @@ from kcenter_spark.geometry.hashing import first_equal, row_hashes
 from kcenter_spark.options import InputOptions
 from kcenter_spark.results.result import Result, Summary
 from kcenter_spark.solvers.certificate import Certificate
+from kcenter_spark.spark.cells import weigh_cells
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.lookup import look_up
 from kcenter_spark.spark.measure import measure
@@ -31,20 +32,24 @@ class Check:
 
 def input_options(summary: Summary, given: InputOptions, schema: pa.Schema) -> InputOptions:
     """Read the input as the job did. Rows that it skipped are skipped again, and n shows any others."""
-    return replace(inherit(summary, given, schema), keep=(), invalid="skip" if summary.skipped_rows else given.invalid)
+    invalid = "skip" if summary.skipped_rows else given.invalid
+    return replace(inherit(summary, given, schema), keep=(), weight=given.weight or summary.weight, invalid=invalid)
 
 
 def verify(data: Dataset, model: Result) -> list[Check]:
     summary, centers = model.summary, centers_of(model)
     features = aligned_features(summary, centers, data.columns.features)
     checks = [_equal("n", summary.n, data.n), _equal("k", summary.k, centers.num_rows)]
-    with data.round("find centers"):
-        checks += _centers_are_rows(data, centers, features)
-    if not _any_unusable(data, features):
-        with data.round("measure"):
-            checks += _coverage(data, summary, centers, features)
-    with data.round("check certificate"):
-        checks += _bound(data, summary, model.certificate, centers.num_rows)
+    if summary.job != "kmeans":
+        with data.round("find centers"):
+            checks += _centers_are_rows(data, centers, features)
+    if _any_unusable(data, features):
+        return [*checks, Check("centers", False, f"a center is not a point under {summary.metric}")]
+    with data.round("measure"):
+        checks += _coverage(data, summary, centers, features)
+    if summary.job != "kmeans":
+        with data.round("check certificate"):
+            checks += _bound(data, summary, model.certificate, centers.num_rows)
     return checks
 
 
@@ -80,7 +85,12 @@ def _centers_are_rows(data: Dataset, centers: pa.Table, features: Features) -> I
 
 
 def _coverage(data: Dataset, summary: Summary, centers: pa.Table, features: Features) -> Iterator[Check]:
-    coverage = measure(data, data.metric.embed(features), summary.z)
+    if summary.job == "kmeans":
+        cells = weigh_cells(data, data.metric.embed(features))
+        coverage = cells.coverage
+        yield _equal("cost", summary.cost, cells.cost)
+    else:
+        coverage = measure(data, data.metric.embed(features), summary.z)
     yield _equal("radius", summary.radius, coverage.radius)
     wrong = _numbers(centers, "size") != coverage.sizes
     yield _none_of("sizes", wrong, "each center has the rows that it claims", "a center's size is wrong")

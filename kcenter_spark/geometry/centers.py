@@ -39,6 +39,10 @@ class Centers:
             label[rows] = np.where(found < 0, -1, among[found])
         return label, distance
 
+    def nearest_other(self, points: Points, own: Indices) -> tuple[Indices, Floats]:
+        """The nearest center but each row's own, or (-1, inf) if there is no other."""
+        return scan.nearest(self.metric, points, self.points, other_than=own)
+
     def lower(self, points: Points, running: Floats) -> Floats:
         """Each row's distance to these centers, or its `running` distance if that is less."""
         return np.minimum(running, self.nearest(points, running)[1]) if len(self) else running.copy()

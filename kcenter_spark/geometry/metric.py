@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kcenter_spark.geometry.arrays import Estimates, Features, Floats, Indices, Mask, Points
+from kcenter_spark.geometry.groups import split_by
 
 Distance = TypeVar("Distance", float, Floats)
 
@@ -32,10 +33,8 @@ class Metric(ABC):
     def paired(self, a: Points, in_a: Indices, b: Points, in_b: Indices) -> Floats:
         """The exact distance from a[in_a[i]] to b[in_b[i]], for each i."""
         distance = np.empty(len(in_a))
-        order = np.argsort(in_b, kind="stable")
-        columns, starts = np.unique(in_b[order], return_index=True)
-        for column, group in zip(columns, np.split(order, starts[1:]), strict=False):
-            distance[group] = self.pairs(a[in_a[group]], b[column : column + 1])[:, 0]
+        for group in split_by(in_b):
+            distance[group] = self.pairs(b[in_b[group[:1]]], a[in_a[group]])[0]
         return distance
 
     def screen(self, centers: Points, points: Points) -> "Screen":

@@ -22,21 +22,26 @@ def spans(count: int, step: int) -> Iterator[slice]:
         yield slice(start, min(start + step, count))
 
 
-def nearest(metric: Metric, points: Points, centers: Points, below: Floats | None = None) -> tuple[Indices, Floats]:
+def nearest(
+    metric: Metric, points: Points, centers: Points, below: Floats | None = None, other_than: Indices | None = None
+) -> tuple[Indices, Floats]:
     """Each row's nearest center, the first one on a tie, and the distance to it.
 
     A row with no center closer than its `below` may get (-1, inf) instead.
+    A row never gets the center that is its `other_than`.
     """
     label = np.full(len(points), -1)
     distance = np.full(len(points), np.inf)
     screen = metric.screen(centers, points)
     for strip in _strips(points):
         prepared, slack = screen.prepare(points[strip])
-        least, second, guess = _two_least(screen, prepared)
+        barred = None if other_than is None else other_than[strip]
+        least, second, guess = _two_least(screen, prepared, barred)
         rival_limit = screen.ceiling((np.maximum(least, 0) + slack) / (1 - screen.relative), slack)
         wanted = (
             np.ones(len(slack), bool) if below is None else least <= screen.ceiling(screen.key(below[strip]), slack)
         )
+        wanted &= least < np.inf
         contested = second <= rival_limit
 
         clear = np.flatnonzero(wanted & ~contested)
@@ -45,7 +50,7 @@ def nearest(metric: Metric, points: Points, centers: Points, below: Floats | Non
         distance[rows] = metric.paired(points, rows, centers, winners)
 
         unclear = np.flatnonzero(wanted & contested)
-        for part, among, table in _tiles(screen, prepared[unclear]):
+        for part, among, table in _tiles(screen, prepared[unclear], None if barred is None else barred[unclear]):
             rivals, rows = _true_cells(table <= rival_limit[unclear[part]])
             rows, rivals = unclear[part][rows] + strip.start, rivals + among.start
             _keep_closer(rows, rivals, metric.paired(points, rows, centers, rivals), label, distance)
@@ -118,18 +123,22 @@ def _strips(points: Points) -> Iterator[slice]:
     return spans(len(points), min(STRIP_ROWS, max(256, STRIP_VALUES // points.shape[1])))
 
 
-def _tiles(screen: Screen, prepared: Any) -> Iterator[tuple[slice, slice, Estimates]]:
+def _tiles(screen: Screen, prepared: Any, barred: Indices | None = None) -> Iterator[tuple[slice, slice, Estimates]]:
     count = len(screen.centers)
     height = -(-count // -(-count // TILE_CENTERS))
     for part in spans(len(prepared), TILE_ENTRIES // height // 32 * 32):
         for among in spans(count, height):
-            yield part, among, screen.table(prepared[part], among.start, among.stop)
+            table = screen.table(prepared[part], among.start, among.stop)
+            if barred is not None:
+                across = np.flatnonzero((barred[part] >= among.start) & (barred[part] < among.stop))
+                table[barred[part][across] - among.start, across] = np.inf
+            yield part, among, table
 
 
-def _two_least(screen: Screen, prepared: Any) -> tuple[Estimates, Estimates, NDArray[np.int32]]:
+def _two_least(screen: Screen, prepared: Any, barred: Indices | None) -> tuple[Estimates, Estimates, NDArray[np.int32]]:
     least, second = np.full((2, len(prepared)), np.inf, np.float32)
     label = np.zeros(len(prepared), np.int32)
-    for part, among, table in _tiles(screen, prepared):
+    for part, among, table in _tiles(screen, prepared, barred):
         _track_two_least(table, among.start, least[part], second[part], label[part])
     return least, second, label
 

@@ -26,6 +26,7 @@ class Summary:
     z: int = 0
     features: list[str]
     id: str | None = None
+    weight: str | None = None
     metric: str
     seed: int = 0
     effort: str | None = None
@@ -34,6 +35,7 @@ class Summary:
     lower_bound: float | None = None
     guarantee: float | None = None
     cost: float | None = None
+    iterations: int | None = None
     notes: list[str] = field(default_factory=list)
     rounds: list[dict[str, Any]] = field(default_factory=list)
 

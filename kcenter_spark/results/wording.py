@@ -14,11 +14,16 @@ def findings(summary: Summary) -> list[str]:
     rows, centers = _count(summary.n, "row"), _count(summary.k, "center")
     opening = {
         "generate": f"Planted {rows} around {centers}.",
+        "partition": f"Wrote {rows} into {_count(summary.k, 'partition')}.",
         "assign": f"Assigned {rows} to {centers}.",
     }
     lines = [opening.get(summary.job, f"Chose {centers} for {rows}.")]
     if summary.skipped_rows:
         lines.append(f"Skipped {_count(summary.skipped_rows, 'unusable row')}.")
+    if summary.cost is not None:
+        lines.append(
+            f"Cost {summary.cost:.7g}: the sum of {'1 - cos' if summary.metric == 'cosine' else 'squared distances'}."
+        )
     if summary.radius is not None:
         covered = f"all but at most {_count(summary.z, 'row')} are" if summary.z else "every row is"
         lines.append(f"Radius {_distance(summary, summary.radius)}: {covered} this close to a center.")

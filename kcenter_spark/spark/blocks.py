@@ -13,7 +13,7 @@ from kcenter_spark.geometry.hashing import row_hashes
 from kcenter_spark.geometry.metric import Metric
 from kcenter_spark.geometry.rows import Rows, take
 from kcenter_spark.tables.columns import Columns
-from kcenter_spark.tables.decode import Decoded, Unusable, decode
+from kcenter_spark.tables.decode import Decoded, Unusable, decode, decode_weighted
 
 BLOCK_BYTES = 32 << 20
 BLOCK_ROWS = 1 << 18
@@ -28,6 +28,7 @@ class Block:
     hashes: Hashes
     ids: pa.Array | None
     kept: pa.Table | None
+    weights: Floats | None
     metric: Metric = field(init=False)
     """Set by each pass, so that a user's function is not stored with the data."""
 
@@ -37,6 +38,10 @@ class Block:
     @cached_property
     def points(self) -> Points:
         return self.metric.embed(self.features)
+
+    def with_weight(self, rows: Mask) -> Mask:
+        """Those of the rows that may become centers."""
+        return rows if self.weights is None else rows & (self.weights > 0)
 
     def rows(self, which: Indices | Mask) -> Rows:
         index = np.flatnonzero(which) if which.dtype == bool else which
@@ -130,7 +135,7 @@ class BlockReader:
         rows = size = 0
         carried = [name for name in self.columns.read if name == self.columns.id or name in self.columns.kept]
         for batch in batches:
-            for part in decode(batch, self.columns.features, self.metric):
+            for part in self._decode(batch):
                 if isinstance(part, Unusable):
                     flaw = self._example(partition, census, batch, part)
                     census.merge(Census(flaw=flaw, fatal=flaw if part.is_fatal else None))
@@ -149,6 +154,11 @@ class BlockReader:
                 return
         yield from waiting.values()
 
+    def _decode(self, batch: pa.RecordBatch) -> Iterator[Decoded | Unusable]:
+        if self.columns.weight is None:
+            return decode(batch, self.columns.features, self.metric)
+        return decode_weighted(batch, self.columns.features, self.metric, self.columns.weight)
+
     def _example(self, partition: int, census: Census, batch: pa.RecordBatch, part: Decoded | Unusable) -> Example:
         row = int(part.rows[0])
         row_id = None if self.columns.id is None else repr(batch.column(self.columns.id)[row].as_py())
@@ -162,4 +172,6 @@ class BlockReader:
             ids = pa.concat_arrays([others.column(self.columns.id) for _, others in parts])
         if self.columns.kept:
             kept = pa.Table.from_batches([others.select(self.columns.kept) for _, others in parts]).combine_chunks()
-        return Block(name, parts[0][0].d, features, row_hashes(features, self.seed), ids, kept)
+        weights = [part.weights for part, _ in parts if part.weights is not None]
+        hashes = row_hashes(features, self.seed)
+        return Block(name, parts[0][0].d, features, hashes, ids, kept, np.concatenate(weights) if weights else None)

@@ -8,6 +8,7 @@ import numpy as np
 from pyspark import RDD, Broadcast
 
 from kcenter_spark.geometry.arrays import Mask
+from kcenter_spark.geometry.groups import split_by
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.spark.blocks import SKETCH_SIZE, Block
 from kcenter_spark.spark.dataset import Dataset
@@ -64,7 +65,7 @@ def sample(data: Dataset, size: int) -> Rows | None:
 
 
 def _hash_within(ceiling: np.uint64, block: Block) -> Mask:
-    return block.hashes <= ceiling
+    return block.with_weight(block.hashes <= ceiling)
 
 
 def sample_size(data: Dataset, rate: float, at_least: int) -> int:
@@ -81,8 +82,7 @@ def _by_hash(rows: "RDD[Rows]") -> "RDD[Rows]":
 
     def split(part: Rows) -> Iterator[tuple[int, Rows]]:
         target = (part.hashes >> np.uint64(24)) % np.uint64(count)
-        order = np.argsort(target, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(target[order])) + 1):
-            yield int(target[group[0]]) if len(group) else 0, part[group]
+        for group in split_by(target):
+            yield int(target[group[0]]), part[group]
 
     return rows.flatMap(split).partitionBy(count, int).values()

@@ -29,7 +29,7 @@ Value = TypeVar("Value")
 FAN_IN = 16
 ROW_OVERHEAD_BYTES = 32
 MAX_CENTER_VALUES = 1 << 28
-MIN_MAGNITUDE = 1e-120
+MIN_MAGNITUDE = 1e-100
 
 
 @contextmanager
@@ -57,7 +57,6 @@ class Dataset:
         self.n = census.usable[self.d]
         self.skipped_rows = census.seen.total() - self.n
         self.distinct_rows = min(self.n, census.distinct_rows)
-        self.magnitude = census.magnitude
         self._check(census, options)
 
     @property
@@ -98,9 +97,15 @@ class Dataset:
 
     def fold(self, task: Callable[[Block], Value], merge: Callable[[Value, Value], Value]) -> Value:
         """One pass. `merge` must give the same value in any order, and one no larger than it needs."""
+        with self.mapped(task) as values:
+            return self.reduce(values, merge)
+
+    @contextmanager
+    def mapped(self, task: Callable[[Block], Value]) -> Iterator["RDD[Value]"]:
+        """As `map`, for a task that is needed only inside the `with` block."""
         shared = self._broadcast(task)
         try:
-            return self.reduce(self.map(shared), merge)
+            yield self.map(shared)
         finally:
             _quietly(shared.destroy)
 
@@ -188,7 +193,7 @@ class Dataset:
             )
         if not self.n:
             raise InputError("The input has no rows. Check the path, and any filter.")
-        if 0 < self.magnitude < MIN_MAGNITUDE:
+        if 0 < census.magnitude < MIN_MAGNITUDE:
             raise InputError(f"Every value is below {MIN_MAGNITUDE:g}, where squares underflow. Scale the features up.")
 
 

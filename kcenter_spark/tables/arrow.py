@@ -1,5 +1,6 @@
 """Arrow arrays to and from NumPy. pyarrow's own conversions import pandas, which executors may lack."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -65,3 +66,16 @@ def from_features(features: Features, dtype: type = np.float64) -> pa.Array:
             pa.binary(), len(features), [None, offsets.buffers()[1], pa.py_buffer(features.tobytes())]
         )
     return pa.ListArray.from_arrays(offsets, from_numpy(features.astype(dtype, copy=False).ravel()))
+
+
+def in_heaps(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[list[pa.RecordBatch]]:
+    """Consecutive batches, about `size` bytes at a time."""
+    held, total = [], 0
+    for batch in batches:
+        held.append(batch)
+        total += batch.nbytes
+        if total >= size:
+            yield held
+            held, total = [], 0
+    if held:
+        yield held

@@ -18,20 +18,28 @@ class Columns:
     features: tuple[str, ...]
     id: str | None
     kept: tuple[str, ...]
+    weight: str | None = None
 
     @property
     def read(self) -> list[str]:
-        return list(dict.fromkeys(name for name in (*self.features, self.id, *self.kept) if name is not None))
+        return list(
+            dict.fromkeys(name for name in (*self.features, self.id, self.weight, *self.kept) if name is not None)
+        )
 
 
 def choose_columns(schema: pa.Schema, options: InputOptions, keep_all: bool) -> Columns:
     id_column = None if options.id is None else _one(schema, options.id, "--id")
     if id_column is not None and schema.field(id_column).type.num_fields:
         raise InputError(f"--id {id_column!r} is nested. Choose a column of numbers or text.")
-    features = _many(schema, options.features, "--features", never={id_column}) or _only_vector(schema, id_column)
+    weight = None if options.weight is None else _one(schema, options.weight, "--weight")
+    if weight is not None and not (is_number(kind := schema.field(weight).type) or is_text(kind)):
+        raise InputError(f"--weight {weight!r} has the type {kind}. Choose a column of numbers.")
+    features = _many(schema, options.features, "--features", never={id_column, weight}) or _only_vector(
+        schema, id_column
+    )
     _check_feature_types([schema.field(name) for name in features])
     kept = tuple(schema.names) if options.keep is None and keep_all else _many(schema, options.keep or (), "--keep")
-    columns = Columns(features, id_column, kept)
+    columns = Columns(features, id_column, kept, weight)
     for name in columns.read:
         if schema.names.count(name) > 1:
             raise InputError(f"The input has several columns named {name!r}. Rename all but one.")

@@ -1,18 +1,19 @@
 """From Arrow batches to matrices of features. Every route into the package passes through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kcenter_spark.geometry.arrays import Features, Indices, Mask
+from kcenter_spark.geometry.arrays import Features, Floats, Indices, Mask
 from kcenter_spark.geometry.metric import Metric
 from kcenter_spark.tables import arrow
 
 MAX_DIMENSIONS = 16_384
-MAX_MAGNITUDE = 1e140
+MAX_MAGNITUDE = 1e100
+MAX_WEIGHT = 1e50
 DENSE_VALUES = 1 << 22
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
@@ -24,6 +25,7 @@ class Decoded:
     rows: Indices
     features: Features
     d: int
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,29 @@ def decode(batch: pa.RecordBatch, names: Sequence[str], metric: Metric) -> Itera
             yield part
         else:
             yield from _checked(part, batch, names, metric)
+
+
+def usable(batch: pa.RecordBatch, names: Sequence[str], metric: Metric, d: int) -> Iterator[tuple[Indices, Features]]:
+    """The places and features of the usable rows of length d."""
+    for part in decode(batch, names, metric):
+        if isinstance(part, Decoded) and part.d == d:
+            yield part.rows, np.require(part.features, requirements="CW")  # Read-only arrays need kernels of their own.
+
+
+def decode_weighted(
+    batch: pa.RecordBatch, names: Sequence[str], metric: Metric, weight: str
+) -> Iterator[Decoded | Unusable]:
+    weights = to_floats(batch.column(weight)).astype(np.float64)
+    for part in decode(batch, names, metric):
+        if isinstance(part, Decoded):
+            rejected = ~((weights[part.rows] >= 0) & (weights[part.rows] <= MAX_WEIGHT))
+            if rejected.any():
+                cell = batch.column(weight)[part.rows[rejected.argmax()]].as_py()
+                yield Unusable(part.rows[rejected], weight, f"is {cell!r}, not a weight from 0 to {MAX_WEIGHT:g}")
+                part = _without(part, rejected)
+            part = replace(part, weights=weights[part.rows])
+        if len(part.rows):
+            yield part
 
 
 def to_floats(array: pa.Array) -> Features:

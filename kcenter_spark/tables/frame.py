@@ -6,14 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark import RDD, TaskContext
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql import types as sql_types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from kcenter_spark.errors import InputError
-from kcenter_spark.tables.hadoop import HadoopPath
-from kcenter_spark.tables.table import BatchReader, Item, NewColumns, Table
+from kcenter_spark.tables.table import BatchReader, Item, NewColumns, RowOutput, Table
 
 
 class FrameTable(Table):
@@ -27,17 +26,16 @@ class FrameTable(Table):
     def map_batches(self, columns: Sequence[str], read: BatchReader[Item]) -> "RDD[Item]":
         def pickled(batches: Any) -> Iterator[pa.RecordBatch]:
             task: Any = TaskContext.get()
-            for item in read(task.partitionId(), batches):
+            for item in read(task.partitionId(), (batch.rename_columns(columns) for batch in batches)):
                 yield pa.record_batch({"item": pa.array([pickle.dumps(item, 5)], pa.binary())})
 
-        items = self.frame.select(*map(column, columns)).mapInArrow(pickled, "item binary")
+        items = _numbered(self.frame.select(*map(column, columns))).mapInArrow(pickled, "item binary")
         return items.rdd.map(lambda row: pickle.loads(row[0]))
 
     def extended(self, new: NewColumns) -> DataFrame:
-        # Plain names inside, because mapInArrow takes a dot in a name for a field of a struct.
         names = self.frame.columns
-        added = [sql_types.StructField(field.name, from_arrow_type(field.type)) for field in new.fields]
-        plain = self.frame.toDF(*(f"_{position}" for position in range(len(names))))
+        added = _struct_fields(new.fields)
+        plain = _numbered(self.frame)
 
         def extend(batches: Any) -> Iterator[pa.RecordBatch]:
             for batch in batches:
@@ -47,8 +45,32 @@ class FrameTable(Table):
         frame = plain.mapInArrow(extend, sql_types.StructType([*plain.schema, *added]))
         return frame.toDF(*names, *(field.name for field in added))
 
-    def write(self, new: NewColumns, folder: HadoopPath, file_format: str) -> None:
-        self.extended(new).write.format(file_format).option("header", True).save(str(folder))
+    def write(self, new: NewColumns, output: RowOutput) -> None:
+        self._save(self.extended(new), output)
+
+    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
+        schema = sql_types.StructType([*self.frame.schema, *_struct_fields(added)])
+        self._save(frame_of(self.frame.sparkSession, batches, schema), output)
+
+    def _save(self, frame: DataFrame, output: RowOutput) -> None:
+        frame.write.format(output.format).option("header", True).save(str(output.folder))
+
+
+def frame_of(session: SparkSession, batches: "RDD[pa.RecordBatch]", schema: Any) -> DataFrame:
+    def unpickled(cells: Any) -> Iterator[pa.RecordBatch]:
+        return (pickle.loads(cell.as_buffer()) for batch in cells for cell in batch["batch"])
+
+    pickled = session.createDataFrame(batches.map(lambda batch: (pickle.dumps(batch, 5),)), "batch binary")
+    return pickled.mapInArrow(unpickled, schema)
+
+
+def _numbered(frame: DataFrame) -> DataFrame:
+    """With plain names, because mapInArrow takes a dot in a name for a field of a struct."""
+    return frame.toDF(*(f"_{position}" for position in range(len(frame.columns))))
+
+
+def _struct_fields(fields: Sequence[pa.Field]) -> list[sql_types.StructField]:
+    return [sql_types.StructField(field.name, from_arrow_type(field.type)) for field in fields]
 
 
 def column(name: str) -> Column:

@@ -3,16 +3,18 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark import RDD, SparkContext
 
 from kcenter_spark.errors import InputError
+from kcenter_spark.tables.arrow import in_heaps
 from kcenter_spark.tables.hadoop import HadoopPath
-from kcenter_spark.tables.table import BatchReader, Item, NewColumns, Table
+from kcenter_spark.tables.table import BatchReader, Item, NewColumns, RowOutput, Table
 
 TASK_VALUES = 1 << 26
 MIN_TASK_VALUES = 1 << 16
@@ -49,15 +51,12 @@ class ParquetTable(Table):
             lambda task: read(task[0], _batches(task[1], schema))
         )
 
-    def write(self, new: NewColumns, folder: HadoopPath, file_format: str) -> None:
-        schema, target = _with_fields(self.schema, new.fields), str(folder.local)
-        folder.make_folder()
+    def write(self, new: NewColumns, output: RowOutput) -> None:
+        extended = self.map_batches(self.schema.names, lambda _, batches: map(new.append_to, batches))
+        self.write_batches(extended, new.fields, output)
 
-        def write_part(part: int, batches: Iterator[pa.RecordBatch]) -> Iterator[None]:
-            write_parquet(map(new.append_to, batches), schema, target, part)
-            yield None
-
-        self.map_batches(self.schema.names, write_part).count()
+    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
+        write_locally(batches, _with_fields(self.schema, added), output.folder)
 
     def name_row(self, position: int) -> str:
         in_file = 0
@@ -87,22 +86,21 @@ class ParquetTable(Table):
         return pa.schema(fields, file.schema_arrow.metadata)
 
 
-def write_parquet(batches: Iterator[pa.RecordBatch], schema: pa.Schema, folder: str, part: int) -> None:
+def write_locally(batches: "RDD[pa.RecordBatch]", schema: pa.Schema, folder: HadoopPath) -> None:
+    folder.make_folder()
+    batches.mapPartitionsWithIndex(partial(_write_part, schema, str(folder.local))).collect()
+
+
+def _write_part(schema: pa.Schema, folder: str, part: int, batches: Iterable[pa.RecordBatch]) -> list[None]:
     """One part file, which appears whole even if two attempts of a task write it at once."""
     draft = f"{folder}/.{uuid.uuid4().hex}"
     # A dictionary of floats is slow to build and is nearly always thrown away.
     repetitive = [field.name for field in schema if not (pa.types.is_floating(field.type) or field.type.num_fields)]
     with pq.ParquetWriter(draft, schema, use_dictionary=repetitive) as writer:
-        held, size = [], 0
-        for batch in batches:
-            held.append(batch)
-            size += batch.nbytes
-            if size >= ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(held, schema))
-                held, size = [], 0
-        if held:
+        for held in in_heaps(batches, ROW_GROUP_BYTES):
             writer.write_table(pa.Table.from_batches(held, schema))
     os.replace(draft, f"{folder}/part-{part:05}.parquet")
+    return []
 
 
 def _open(path: str) -> pq.ParquetFile:

@@ -26,6 +26,12 @@ class NewColumns:
         return pa.RecordBatch.from_arrays([*batch.columns, *self.compute(batch)], schema=schema)
 
 
+@dataclass(frozen=True)
+class RowOutput:
+    folder: HadoopPath
+    format: str
+
+
 class Table(ABC):
     context: SparkContext
     schema: pa.Schema
@@ -36,8 +42,12 @@ class Table(ABC):
         """Whatever `read` yields for each partition."""
 
     @abstractmethod
-    def write(self, new: NewColumns, folder: HadoopPath, file_format: str) -> None:
+    def write(self, new: NewColumns, output: RowOutput) -> None:
         """Write every row and column, and the new columns after them."""
+
+    @abstractmethod
+    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
+        """Write this table's rows, rearranged and with added columns, one file for each partition."""
 
     def name_row(self, position: int) -> str:
         return f"row {position + 1:,}"

@@ -22,8 +22,9 @@ def main(suites: tuple[str, ...], data: Path | None, only: str, repeats: int) ->
         for case, contestant, run in SUITES[suite](data):
             if not re.search(only, f"{case}: {contestant}"):
                 continue
-            figures = sorted((run() for _ in range(repeats)), key=lambda each: each["seconds"])[repeats // 2]
-            figures["time_ratio"] = figures["seconds"] / first_seconds.setdefault(case, figures["seconds"])
+            figures = sorted((run() for _ in range(repeats)), key=lambda each: each.get("seconds", 0))[repeats // 2]
+            if "seconds" in figures:
+                figures["time_ratio"] = figures["seconds"] / first_seconds.setdefault(case, figures["seconds"])
             click.echo(
                 f"{case:32} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items())
             )

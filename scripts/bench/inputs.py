@@ -3,9 +3,11 @@
 import gzip
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from kcenter_spark.tables import arrow
@@ -13,6 +15,7 @@ from kcenter_spark.tables import arrow
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / "bench-inputs"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+NOT_FEATURES = ("id", "label", "name", "countrycode", "population")
 FILES = 8
 CHUNK_VALUES = 1 << 24
 
@@ -61,3 +64,15 @@ def fashion_mnist() -> Path:
         return np.array_split(pixels.reshape(-1, 784).astype(np.float32), FILES)
 
     return stored("fashion-mnist", chunks)
+
+
+def outside(data: Path, name: str) -> np.ndarray:
+    """The features of one of the outside sets, by the name of its file."""
+    (path,) = (file for file in data.glob(f"*/{name}*") if file.stem == name or file.suffix == ".parquet")
+    table = pq.read_table(path) if path.suffix == ".parquet" else pyarrow.csv.read_csv(path)
+    columns = [table[column].to_numpy() for column in table.column_names if column not in NOT_FEATURES]
+    return np.column_stack(columns).astype(np.float64, order="C")
+
+
+def published(file: Path) -> list[dict[str, Any]]:
+    return list(pyarrow.csv.read_csv(file).to_pylist())

@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from scripts.bench import inputs
-from scripts.bench.measure import Figures, ours, peer
+from scripts.bench.measure import Entry, Figures, ours, peer
+from scripts.bench.quality import QUALITY_SUITES
 
-Entry = tuple[str, str, Callable[[], Figures]]
 MIXTURES = {"10M x 8": (10_000_000, 8), "1M x 128": (1_000_000, 128)}
 
 
 def on(
-    source: Callable[[], Path], run: Callable[..., Figures], name: str, *options: object, **settings: bool
+    source: Callable[[], Path], run: Callable[..., Figures], name: str, *options: object, **settings: float
 ) -> Callable[[], Figures]:
     """The input is made only if the case is run."""
     return lambda: run(name, source(), *options, **settings)
@@ -32,9 +32,11 @@ def kmeans(_: Path | None) -> Iterator[Entry]:
         case = f"{name}, k={k}"
         yield case, "kmeans", on(source, ours, "kmeans", "-k", k)
         for solver in ("row", "block"):
-            yield case, f"mllib-{solver}", on(source, peer, "mllib_kmeans", "-k", k, "--variant", solver)
+            # The two solvers give the same cost, so at the largest k one of them need only be shown to be slow.
+            limit = 150 if (solver, k) == ("block", 1000) else 1800
+            yield case, f"mllib-{solver}", on(source, peer, "mllib_kmeans", "-k", k, "--variant", solver, limit=limit)
         for library in ("scikit-learn", "faiss"):
             yield case, library, on(source, peer, "local_kmeans", "-k", k, "--variant", library, on_spark=False)
 
 
-SUITES = {suite.__name__: suite for suite in (kcenter, kmeans)}
+SUITES = {suite.__name__: suite for suite in (kcenter, kmeans, *QUALITY_SUITES)}

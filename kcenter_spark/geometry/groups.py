@@ -1,0 +1,43 @@
+"""Rows by group: all of each, or the first few."""
+
+import numpy as np
+
+from kcenter_spark.geometry.arrays import Floats, Hashes, Indices
+from kcenter_spark.geometry.compiled import compiled
+
+
+def split_by(groups: Indices | Hashes) -> list[Indices]:
+    """The rows of each group that has any."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(groups) else []
+
+
+def first_of_each(groups: Indices, keys: Floats, hashes: Hashes, count: int) -> Indices:
+    """The `count` distinct rows of least (key, hash) in each group, group by group.
+
+    Taking them from each block and then from the union gives the same rows as taking them at once.
+    """
+    if not len(groups):
+        return groups
+    if groups.max() > 4 * len(groups):
+        groups = np.unique(groups, return_inverse=True)[1]
+    slots = np.full((groups.max() + 1, count), -1)
+    _fill(groups, keys, hashes, slots)
+    return slots[slots >= 0]
+
+
+@compiled
+def _fill(groups: Indices, keys: Floats, hashes: Hashes, slots: Indices) -> None:
+    count = slots.shape[1]
+    for row in range(len(groups)):
+        group, place, is_copy = groups[row], count, False
+        while place > 0:
+            ahead = slots[group, place - 1]
+            if ahead >= 0 and (keys[ahead], hashes[ahead]) <= (keys[row], hashes[row]):
+                is_copy = hashes[ahead] == hashes[row]
+                break
+            place -= 1
+        if place < count and not is_copy:
+            for behind in range(count - 1, place, -1):
+                slots[group, behind] = slots[group, behind - 1]
+            slots[group, place] = row

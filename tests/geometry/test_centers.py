@@ -1,0 +1,73 @@
+"""Screening and pruning never change an answer: each operation equals the exact table's."""
+
+import numpy as np
+import pytest
+
+from kcenter_spark.geometry import scan
+from kcenter_spark.geometry.catalog import find_metric
+from kcenter_spark.geometry.centers import Centers
+from tests import oracles
+
+N = 9000
+random = np.random.default_rng(0)
+CASES = {
+    "blobs": ("euclidean", oracles.blobs(N, 3, 12, spread=60)),
+    "wide float32": ("euclidean", oracles.blobs(N, 70, 8).astype(np.float32)),
+    "grid": ("euclidean", random.integers(0, 30, (N, 2)).astype(float)),
+    "shifted": ("euclidean", random.random((N, 3)) + 1e9),
+    "huge": ("euclidean", (random.normal(size=(N, 4)) * 1e30).astype(np.float32)),
+    "tiny": ("euclidean", (random.normal(size=(N, 4)) * 1e-30).astype(np.float32)),
+    "every scale": ("euclidean", random.normal(size=(N, 4)) * 10.0 ** random.integers(-40, 40, (N, 1))),
+    "specks far apart": ("euclidean", 200 * random.integers(0, 2, (N, 3)) + 1e-12 * random.integers(0, 9, (N, 3))),
+    "cosine": ("cosine", oracles.blobs(N, 9, 10)),
+    "globe": ("haversine", oracles.blobs(N, 2, 10, spread=80)),
+}
+
+
+@pytest.fixture(params=[(name, k) for name in CASES for k in (1, 37, 700)], ids=str, scope="module")
+def case(request):
+    name, features = CASES[request.param[0]]
+    metric = find_metric(name, ())
+    points = metric.embed(features)
+    centers = points[: request.param[1]]
+    return Centers(metric, centers), points, metric.pairs(points, centers)
+
+
+def test_nearest(case):
+    centers, points, exact = case
+    label, distance = centers.nearest(points)
+    np.testing.assert_array_equal(label, exact.argmin(axis=1))
+    np.testing.assert_array_equal(distance, exact.min(axis=1))
+
+
+def test_lower(case):
+    centers, points, exact = case
+    running = np.random.default_rng(1).permutation(exact.min(axis=1))
+    running[::7] = np.nextafter(exact.min(axis=1)[::7], np.inf)
+    running[::50] = np.inf
+    np.testing.assert_array_equal(centers.lower(points, running), np.minimum(running, exact.min(axis=1)))
+
+
+@pytest.mark.parametrize("share", [0.0, 0.01, 0.6])
+def test_weight_within_a_radius_that_some_pair_has(case, share):
+    centers, points, exact = case
+    radius = np.quantile(exact[:300], share, method="lower")
+    weights = np.arange(len(centers), dtype=float) + 1
+    np.testing.assert_array_equal(centers.weight_within(points, radius, weights), (exact <= radius) @ weights)
+
+
+def test_beyond_a_prefix(case):
+    centers, points, exact = case
+    running = np.minimum.accumulate(exact, axis=1)
+    limits = running[:1500].max(axis=0)
+    limits[1::5] = np.inf
+    found = scan.beyond_a_prefix(centers.metric, points, centers.points, limits)
+    np.testing.assert_array_equal(found, (running > limits).any(axis=1))
+
+
+def test_clustered_rows_meet_few_centers(monkeypatch):
+    met, plain = [], scan.nearest
+    monkeypatch.setattr(scan, "nearest", lambda *args: met.append(len(args[1]) * len(args[2])) or plain(*args))
+    points = oracles.blobs(60_000, 3, 30, spread=100)
+    Centers(find_metric("euclidean", ()), points[:2000]).nearest(points)
+    assert sum(met) < 0.3 * 60_000 * 2000
