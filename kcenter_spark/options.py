@@ -11,8 +11,8 @@ from typing import Any
 
 from kcenter_spark.errors import InputError
 
-METRICS = ("euclidean", "cosine", "haversine")
-EFFORTS = ("none",)
+METRICS = ("euclidean", "cosine", "haversine", "manhattan", "tanimoto", "hamming")
+EFFORTS = ("none", "normal", "high")
 MAX_K = 1_000_000
 MAX_PARTITIONS = 100_000
 DEFAULT_MAX_COLLECT = 512 << 20
@@ -38,7 +38,7 @@ class InputOptions:
     features: tuple[str, ...] = ()
     id: str | None = None
     metric: object = None
-    """A name, a `Metric`, or None for Euclidean."""
+    """A name, a function of two blocks of points, or None for Euclidean."""
     keep: tuple[str, ...] | None = None
     weight: str | None = None
     invalid: str = "error"
@@ -47,8 +47,11 @@ class InputOptions:
 
     def __post_init__(self) -> None:
         require(self.invalid in ("error", "skip"), f"--invalid is error or skip, not {self.invalid!r}.")
-        if isinstance(self.metric, str):
-            require(self.metric in METRICS, f"Unknown metric {self.metric!r}. Use one of {', '.join(METRICS)}.")
+        if isinstance(self.metric, str) and not re.fullmatch(r"\w+(\.\w+)*:\w+", self.metric):
+            require(
+                self.metric in METRICS,
+                f"Unknown metric {self.metric!r}. Use one of {', '.join(METRICS)}, or module:function.",
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +86,59 @@ class SamplingOptions(RunOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class KCenterOptions(SamplingOptions):
-    effort: str = "none"
+    radius: float | None = None
+    effort: str = "normal"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.k is not None, "Give -k, the number of centers.")
+        require((self.k is None) != (self.radius is None), "Give either -k, the number of centers, or --radius.")
+        check_distance("--radius", self.radius)
         require(self.effort in EFFORTS, f"--effort is one of {', '.join(EFFORTS)}, not {self.effort!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutlierOptions(KCenterOptions):
+    z: str | int = ""
+    opt: float | None = None
+    epsilon: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.z != "", "Give -z, the number of outliers, or their share such as 0.5%.")
+        outlier_count(self.z, 1)
+        check_guess(self.opt, self.epsilon)
+        require(
+            self.radius is None or self.opt is None,
+            "--opt is the best radius for -k centers. Leave it out with --radius.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectOptions(RunOptions):
+    k: int | None = None
+    fraction: str | float | None = None
+    radius: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.k is None or self.fraction is None, "Give -k or --fraction, not both.")
+        check_k(self.k)
+        check_distance("--radius", self.radius)
+        require(
+            self.count(1) is not None or self.radius is not None, "Say where to stop, with -k, --fraction or --radius."
+        )
+
+    def count(self, n: int) -> int | None:
+        """A fraction is rounded to the nearest whole number of rows, and to at least one."""
+        if self.fraction is None:
+            return self.k
+        text = str(self.fraction).strip()
+        try:
+            share = Fraction(text.removesuffix("%").strip()) / (100 if text.endswith("%") else 1)
+        except (ValueError, ZeroDivisionError):
+            share = Fraction(0)
+        require(0 < share <= 1, f"--fraction is above 0 and at most 1, such as 0.01, 1% or 1/100, not {text!r}.")
+        return max(1, math.floor(share * n + Fraction(1, 2)))
 
 
 @dataclass(frozen=True, kw_only=True)

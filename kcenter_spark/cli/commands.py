@@ -50,7 +50,7 @@ INPUT = [
         help="Names or patterns, such as x,y or 'x*'. [default: the only vector column]",
     ),
     _option("--id", metavar="COLUMN", help="The column that names each row."),
-    _option("--metric", metavar="NAME", help=f"{', '.join(checked.METRICS)}. [default: euclidean]"),
+    _option("--metric", metavar="NAME", help=f"{', '.join(checked.METRICS)}, or module:function. [default: euclidean]"),
     _option("--format", metavar="NAME", help="The input's format. [default: by its name, else parquet]"),
     _option("--read-option", metavar="KEY=VALUE", multiple=True, help="An option for Spark's reader."),
     _option(
@@ -76,10 +76,13 @@ RUN = [
     ),
 ]
 K = _option("-k", type=int, help="The number of centers.")
+RADIUS = _option("--radius", type=float, metavar="R", help="In place of -k: as few centers as leave no row beyond R.")
 SAMPLE_RATE = _option(
     "--sample-rate", metavar="P", help="A probability, or 'paper' for 1/sqrt(n). [default: sqrt(k/n)]"
 )
-EFFORT = _option("--effort", type=click.Choice(checked.EFFORTS), help="'none' is the paper's algorithm alone.")
+EFFORT = _option(
+    "--effort", type=click.Choice(checked.EFFORTS), help="'none' is the paper's algorithm alone. [default: normal]"
+)
 GUESS = [
     _option("--opt", type=float, metavar="R", help="The best radius, if you know it."),
     _option(
@@ -102,13 +105,34 @@ class Command:
 COMMANDS = {
     "kcenter": Command(
         "Choose k rows so that every row is close to one.",
-        [K, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        [K, RADIUS, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
         checked.KCenterOptions,
     ),
     "threshold": Command(
         "The same from a known or guessed best radius.",
         [K, *GUESS, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
         checked.ThresholdOptions,
+    ),
+    "outliers": Command(
+        "Choose k rows so that all but z rows are close to one.",
+        [K, RADIUS, Z, *GUESS, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        checked.OutlierOptions,
+    ),
+    "select": Command(
+        "List rows in exact farthest-first order: a diverse subset.",
+        [
+            K,
+            _option("--fraction", metavar="SHARE", help="In place of -k: a share of the rows, such as 0.01 or 1%."),
+            _option("--radius", type=float, metavar="R", help="Stop once no row is beyond R."),
+            _option(
+                "--start", metavar="PATH", help="Rows already chosen: a table like the input, or an earlier result."
+            ),
+            *INPUT,
+            *FOLDER,
+            *CENTERS,
+            *RUN,
+        ],
+        checked.SelectOptions,
     ),
     "kmeans": Command(
         "Find k means, through LSH partitioning.",
@@ -161,7 +185,7 @@ class Request:
         self.name = name
         self._typed = {key: value for key, value in typed.items() if value is not None and value != ()}
         self._values = {key: PARSERS.get(key, lambda same: same)(value) for key, value in self._typed.items()}
-        for key in ("input", "output", "model"):
+        for key in ("input", "output", "model", "start"):
             checked.require(self.get(key) != "", f"The {key} path is empty. Give a path.")
         self.options: Any = self.build(COMMANDS[name].options)
         self.input_options = checked.InputOptions() if "input" not in typed else self.build(checked.InputOptions)

@@ -36,10 +36,14 @@ class Run:
 
     def destination(self) -> Destination:
         inputs = self.request.build(Source).roots(self.context) if self.request.get("input") else []
-        inputs += [self.path("model")] if self.request.get("model") else []
+        inputs += [self.path(option) for option in ("model", "start") if self.request.get(option)]
         return Destination(self.path("output"), self.request.get("overwrite"), inputs)
 
-    def table(self) -> Table:
+    def table(self, option: str = "input") -> Table:
+        if option != "input":
+            return open_table(
+                self.context, Source(self.request.get(option), read_option=self.request.get("read_option") or {})
+            )
         writes_rows = self.request.get("assign") or self.request.name in ("assign", "partition")
         is_remote = writes_rows and not self.path("output").local
         return open_table(self.context, self.request.build(Source), needs_spark_writer=is_remote)
@@ -47,7 +51,7 @@ class Run:
     def dataset(self, table: Table, options: InputOptions) -> AbstractContextManager[Dataset]:
         return open_dataset(table, options, self.options, partial(self._listener, "round"))
 
-    def fit(self, driver: Callable[[Dataset, Any], Result]) -> None:
+    def fit(self, driver: Callable[[Dataset, Any], Result], model: Result | None = None) -> None:
         """Run a driver that finds centers, and save what it returns."""
         writes_rows = self.request.get("assign")
 
@@ -57,7 +61,7 @@ class Run:
                 assign.write_assignments(data, result, rows)
             return result
 
-        self.produce(work, assign.added_fields(self.request.name) if writes_rows else ())
+        self.produce(work, assign.added_fields(self.request.name) if writes_rows else (), model)
 
     def produce(
         self, work: Callable[[Dataset, RowOutput], Result], added: Sequence[pa.Field], model: Result | None = None

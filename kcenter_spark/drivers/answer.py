@@ -13,6 +13,7 @@ from kcenter_spark.solvers.certificate import Certificate
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.lookup import look_up
 from kcenter_spark.spark.measure import Coverage
+from kcenter_spark.spark.witnesses import made_to_hold
 from kcenter_spark.tables import arrow
 
 
@@ -25,15 +26,29 @@ class Answer:
     certificate: Certificate | None
 
 
-def to_result(data: Dataset, answer: Answer, asked_k: int | None, notes: tuple[str, ...] = (), **claims: Any) -> Result:
-    k, certificate = len(answer.centers), answer.certificate
+def to_result(
+    data: Dataset,
+    answer: Answer,
+    asked_k: int | None,
+    notes: tuple[str, ...] = (),
+    reserved: tuple[str, ...] = (),
+    **claims: Any,
+) -> Result:
+    """`reserved` names columns that the caller will add to the centers."""
+    k, certificate, is_for_radius = len(answer.centers), answer.certificate, "target_radius" in claims
     if asked_k is not None and k < asked_k and answer.coverage.radius == 0:
         notes += (why_fewer(k, asked_k, " besides the outliers" if answer.coverage.outliers else ""),)
+    if not data.metric.is_proven:
+        # The factors rest on the triangle inequality. A bound that is checked on the rows does not.
+        claims["guarantee"] = None
+        if certificate and not is_for_radius:
+            with data.round("check certificate"):
+                certificate, _ = made_to_hold(data, certificate, asked_k or k, claims.get("z", 0))
     centers = center_table(answer.centers.features, answer.coverage, answer.centers.ids)
     if data.columns.kept:
         with data.round("fetch kept columns"):
-            centers = with_kept(data, centers, look_up(data, answer.centers.features).kept)
-    bound = certificate.bound if certificate else (0.0 if answer.coverage.radius == 0 else None)
+            centers = with_kept(data, centers, look_up(data, answer.centers.features).kept, reserved)
+    bound = 0.0 if answer.coverage.radius == 0 else certificate.bound if certificate and not is_for_radius else None
     summary = summarise(data, k=k, radius=answer.coverage.radius, lower_bound=bound, notes=list(notes), **claims)
     return Result(summary, centers, None if certificate is None else _certificate_table(certificate))
 
@@ -68,13 +83,15 @@ def center_table(features: Features, coverage: Coverage, ids: pa.Array | None = 
     return pa.table({name: values for name, values in columns.items() if values is not None})
 
 
-def with_kept(data: Dataset, centers: pa.Table, kept: pa.Table) -> pa.Table:
+def with_kept(data: Dataset, centers: pa.Table, kept: pa.Table, reserved: tuple[str, ...]) -> pa.Table:
     """A kept column whose name is taken gets the prefix `input_`, unless it is the very column that took it."""
     for name in kept.column_names:
         if name == data.columns.id == "id" or (name,) == data.columns.features == ("features",):
             continue
         free = name
-        while free.lower() in map(str.lower, centers.column_names) or (free != name and free in kept.column_names):
+        while free.lower() in map(str.lower, [*centers.column_names, *reserved]) or (
+            free != name and free in kept.column_names
+        ):
             free = f"input_{free}"
         centers = centers.append_column(free, kept.column(name))
     return centers

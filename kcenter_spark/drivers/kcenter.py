@@ -9,6 +9,9 @@ once through the prefixes of one farthest-first order, and samples at rate sqrt(
 
 from kcenter_spark.drivers import paper_rounds as rounds
 from kcenter_spark.drivers.answer import Answer, to_result
+from kcenter_spark.drivers.covering import fewest_centers
+from kcenter_spark.drivers.tightening import Tightening, has_room
+from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.options import KCenterOptions
 from kcenter_spark.results.result import Result
 from kcenter_spark.solvers.prefixes import Extender, best_prefix
@@ -16,21 +19,29 @@ from kcenter_spark.spark.dataset import Dataset
 
 
 def kcenter(data: Dataset, options: KCenterOptions) -> Result:
-    assert options.k is not None
-    data.require_room_for(options.k)
+    k = options.k
+    if k is None:
+        return fewest_centers(data, options, "kcenter")
+    data.require_room_for(k)
     notes: tuple[str, ...] = ()
     try:
-        answer = theorem_2(data, options, options.k)
+        answer, known = theorem_2(data, options, k)
     except rounds.CollectTooLargeError:
-        answer, notes = rounds.farthest_first_on_all_rows(data, options.k), (rounds.OVER_THE_LIMIT,)
-    return to_result(data, answer, options.k, notes, job="kcenter", effort=options.effort, guarantee=2.0)
+        answer, known, notes = rounds.farthest_first_on_all_rows(data, k), None, (rounds.OVER_THE_LIMIT,)
+    if options.effort != "none" and answer.coverage.radius > 0:
+        if has_room(data, k):
+            answer = Tightening(data, 0, known, answer.centers, options.effort).shrink_radius(answer, k)
+        else:
+            notes += ("--max-collect leaves no room to tighten this answer. Raise it for a smaller radius.",)
+    return to_result(data, answer, k, notes, job="kcenter", effort=options.effort, guarantee=2.0)
 
 
-def theorem_2(data: Dataset, options: KCenterOptions, k: int) -> Answer:
+def theorem_2(data: Dataset, options: KCenterOptions, k: int) -> tuple[Answer, Rows]:
+    """The answer, and the rows that were collected to find it."""
     x1 = rounds.sample(data, options, k)
     seeds = rounds.solve(data, x1, k)
     is_far = rounds.broadcast_s1(data, seeds.rows, seeds.radii)
     x2 = rounds.collect_x2(data, rounds.filter_to_x2(data, is_far))
     with data.round("finish", paper_round=3):
         centers, certificate = best_prefix(Extender(data.metric, seeds, x2))
-    return rounds.measured(data, centers, certificate)
+    return rounds.measured(data, centers, certificate), Rows.concat([x1, x2]).without_repeats()

@@ -6,6 +6,7 @@ from functools import partial
 from pyspark import Broadcast
 
 from kcenter_spark.drivers.answer import Answer
+from kcenter_spark.errors import InputError
 from kcenter_spark.geometry.arrays import Floats, Mask, Points
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.geometry.scan import beyond_a_prefix
@@ -47,9 +48,11 @@ def broadcast_s1(data: Dataset, s1: Rows, limits: Floats) -> "Broadcast[Callable
         return data.broadcast(collect.rows_where(partial(_is_far, data.points(s1[: len(limits)]), limits)))
 
 
-def filter_to_x2(data: Dataset, is_far: "Broadcast[Callable[[Block], Rows]]") -> collect.Selection:
+def filter_to_x2(
+    data: Dataset, is_far: "Broadcast[Callable[[Block], Rows]]", most: int | None = None
+) -> collect.Selection:
     with data.round("filter to X2", paper_round=2):
-        return collect.Selection(data, is_far, data.collect_limit)
+        return collect.Selection(data, is_far, most or data.collect_limit)
 
 
 def collect_x2(data: Dataset, x2: collect.Selection) -> Rows:
@@ -65,15 +68,26 @@ def measured(data: Dataset, centers: Rows, certificate: Certificate | None, z: i
         return Answer(centers, measure(data, data.points(centers), z), certificate)
 
 
-def farthest_first_on_all_rows(data: Dataset, k: int, radius: float = 0.0) -> Answer:
-    """The way round a collect that is too large. It starts afresh: going on from S1 would lose the factor 2."""
-    traversal = FullTraversal(data)
+def farthest_first_on_all_rows(data: Dataset, k: int, radius: float = 0.0, start: Rows | None = None) -> Answer:
+    """Also the way round a collect that is too large. It then starts afresh, or the factor 2 would be lost."""
+    traversal = FullTraversal(data, None if start is None else data.points(start))
     centers = traversal.pick(k, radius)
     with data.round("measure"):
         coverage, farthest = traversal.measure()
+    if start is not None:
+        return Answer(Rows.concat([start, centers]), coverage, None)
     witnesses = Rows.concat([centers, farthest])
     certificate = Certificate.of_spread(data.metric, witnesses, coverage.radius) if len(witnesses) > k else None
     return Answer(centers, coverage, certificate)
+
+
+def farthest_first_within(data: Dataset, radius: float, start: Rows | None = None) -> Answer:
+    answer = farthest_first_on_all_rows(data, data.most_centers, radius, start)
+    if answer.coverage.radius > radius:
+        raise InputError(
+            f"--radius {radius:g} needs more than the limit of {data.most_centers:,} centers. Give a larger one."
+        )
+    return answer
 
 
 def _is_far(s1: Points, limits: Floats, block: Block) -> Mask:

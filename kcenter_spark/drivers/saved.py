@@ -7,7 +7,8 @@ import pyarrow as pa
 from kcenter_spark.errors import InputError
 from kcenter_spark.geometry.arrays import Features
 from kcenter_spark.geometry.catalog import latitude_first
-from kcenter_spark.options import InputOptions
+from kcenter_spark.geometry.custom import name_of
+from kcenter_spark.options import METRICS, InputOptions
 from kcenter_spark.results.result import Result, Summary, stored_features
 from kcenter_spark.tables.columns import matching
 
@@ -21,7 +22,12 @@ def centers_of(model: Result) -> pa.Table:
 
 
 def inherit(summary: Summary, given: InputOptions, schema: pa.Schema) -> InputOptions:
-    asked = getattr(given.metric, "name", given.metric)
+    asked = name_of(given.metric) if callable(given.metric) else getattr(given.metric, "name", given.metric)
+    if asked is None and summary.metric not in METRICS:
+        raise InputError(
+            f"The saved result uses a function of your own, {summary.metric!r}, and a result never causes code to run. "
+            "If you trust that function, name it again with --metric."
+        )
     if asked is not None and asked != summary.metric:
         raise InputError(f"The saved result uses the metric {summary.metric}, not {asked}. Leave out --metric.")
 

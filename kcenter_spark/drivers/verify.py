@@ -12,7 +12,7 @@ from kcenter_spark.geometry.arrays import Features, Floats
 from kcenter_spark.geometry.hashing import first_equal, row_hashes
 from kcenter_spark.options import InputOptions
 from kcenter_spark.results.result import Result, Summary
-from kcenter_spark.solvers.certificate import Certificate
+from kcenter_spark.solvers.certificate import Certificate, just_above
 from kcenter_spark.spark.cells import weigh_cells
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.lookup import look_up
@@ -77,11 +77,14 @@ def _any_unusable(data: Dataset, features: Features) -> bool:
 
 def _centers_are_rows(data: Dataset, centers: pa.Table, features: Features) -> Iterator[Check]:
     found = look_up(data, features)
+    is_picked = (
+        _numbers(centers, "is_start") == 0 if "is_start" in centers.column_names else np.ones(len(features), bool)
+    )
     if found.ids is not None and "id" in centers.column_names:
         pairs = zip(centers.column("id").to_pylist(), found.ids.to_pylist(), strict=True)
         wrong = np.array([str(claimed) != str(actual) for claimed, actual in pairs])
-        yield _none_of("ids", wrong, "each center has its row's id", "a center's id is not that of its row")
-    yield _none_of("centers", found.counts == 0, "each is an input row", "a center is not an input row")
+        yield _none_of("ids", wrong & is_picked, "each center has its row's id", "a center's id is not that of its row")
+    yield _none_of("centers", (found.counts == 0) & is_picked, "each is an input row", "a center is not an input row")
 
 
 def _coverage(data: Dataset, summary: Summary, centers: pa.Table, features: Features) -> Iterator[Check]:
@@ -99,21 +102,29 @@ def _coverage(data: Dataset, summary: Summary, centers: pa.Table, features: Feat
 
 
 def _bound(data: Dataset, summary: Summary, stored: pa.Table | None, k: int) -> Iterator[Check]:
-    if summary.lower_bound is None or summary.lower_bound == 0:
-        yield Check("certificate", True, "none is needed, as no bound above 0 is claimed")
-    elif stored is None or not stored.num_rows:
-        yield Check("certificate", False, "a lower bound is claimed, but there are no witnesses")
-    else:
-        features = aligned_features(summary, stored, data.columns.features)
-        flaw = _flaw(data, summary, features, _numbers(stored, "weight"), _numbers(stored, "count"), k)
-        yield Check(
-            "certificate", flaw is None, flaw or f"no {k:,} centers can have a radius below {summary.lower_bound:,.12g}"
-        )
+    """Each claim says that no `count` centers have a radius below `bound`."""
+    claims = []
+    if summary.lower_bound:
+        claims.append((k, summary.lower_bound, f"no {k:,} centers can have a radius below {summary.lower_bound:,.12g}"))
+    if summary.target_radius is not None:
+        is_met = summary.radius is not None and summary.radius <= summary.target_radius
+        yield Check("target", is_met, f"the radius is {'within' if is_met else 'beyond'} {summary.target_radius:,.12g}")
+        if (least := summary.least_k or 1) > 1:
+            claims.append((least - 1, just_above(summary.target_radius), f"fewer than {least:,} centers cannot do it"))
+    if not claims:
+        yield Check("certificate", True, "none is needed, as no bound is claimed")
+    for count, bound, claim in claims:
+        flaw = _flaw(data, summary, stored, count, bound)
+        yield Check("certificate", flaw is None, f"{flaw}, so it is not shown that {claim}" if flaw else claim)
 
 
-def _flaw(data: Dataset, summary: Summary, features: Features, weights: Floats, counts: Floats, k: int) -> str | None:
-    if not isinstance(summary.lower_bound, int | float) or not 0 < summary.lower_bound < math.inf:
-        return "the lower bound is not a distance"
+def _flaw(data: Dataset, summary: Summary, stored: pa.Table | None, k: int, bound: float) -> str | None:
+    if stored is None or not stored.num_rows:
+        return "there are no witnesses"
+    features = aligned_features(summary, stored, data.columns.features)
+    weights, counts = _numbers(stored, "weight"), _numbers(stored, "count")
+    if not 0 < bound < math.inf:
+        return "the bound is not a distance"
     if not ((weights >= 0) & (weights < 1e200)).all():
         return "a weight is negative or not finite"
     if not ((counts >= 1) & (counts == np.floor(counts))).all():
@@ -122,7 +133,7 @@ def _flaw(data: Dataset, summary: Summary, features: Features, weights: Floats, 
         return "a witness is listed twice"
     if (look_up(data, features).counts < counts).any():
         return "the input does not hold every witness as often as claimed"
-    certificate = Certificate(summary.lower_bound, features, weights, counts.astype(np.int64))
-    if not certificate.holds(k, summary.z, heaviest_load(data, certificate)):
-        return f"the witnesses do not prove the lower bound {summary.lower_bound:.12g}"
+    certificate = Certificate(bound, features, weights, counts.astype(np.int64))
+    if heaviest_load(data, certificate) >= certificate.capacity(k, summary.z):
+        return "the witnesses do not prove the bound"
     return None

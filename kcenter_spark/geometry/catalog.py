@@ -4,16 +4,23 @@ import re
 from collections.abc import Sequence
 
 from kcenter_spark.errors import InputError
+from kcenter_spark.geometry.bits import Hamming, Tanimoto
+from kcenter_spark.geometry.custom import Custom
 from kcenter_spark.geometry.euclidean import Euclidean
+from kcenter_spark.geometry.manhattan import Manhattan
 from kcenter_spark.geometry.metric import Metric
 from kcenter_spark.geometry.sphere import Cosine, Haversine
 
-BY_NAME: dict[str, type[Metric]] = {metric.name: metric for metric in (Euclidean, Cosine)}
+BY_NAME: dict[str, type[Metric]] = {metric.name: metric for metric in (Euclidean, Cosine, Manhattan, Tanimoto, Hamming)}
 
 
 def find_metric(asked: object, columns: Sequence[str]) -> Metric:
     if isinstance(asked, Metric):
         return asked
+    if callable(asked):
+        return Custom(asked)
+    if isinstance(asked, str) and ":" in asked:
+        return Custom.imported(asked)
     if asked == Haversine.name:
         return Haversine(latitude_first(columns))
     if asked is None and any(map(_is_latitude, columns)) and any(map(_is_longitude, columns)):

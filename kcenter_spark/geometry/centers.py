@@ -8,11 +8,11 @@ import numpy as np
 from kcenter_spark.geometry import scan
 from kcenter_spark.geometry.arrays import Floats, Indices, Mask, Points
 from kcenter_spark.geometry.compiled import compiled
-from kcenter_spark.geometry.metric import Metric
+from kcenter_spark.geometry.metric import FLOAT32_CEILING, FLOAT32_FLOOR, Metric
 
 PRUNE_FROM_CENTERS = 400
 ROWS_PER_PIVOT = 128
-PIVOT_TABLE_ENTRIES = 1 << 24
+PIVOT_TABLE_ENTRIES = 1 << 26
 GROUP_OVERHEAD_PAIRS = 150_000
 ROUNDING_MARGIN = 1 + 1e-6
 
@@ -49,7 +49,7 @@ class Centers:
 
     def within(self, points: Points, radius: float) -> Iterator[tuple[Indices, Indices, Mask]]:
         """As `scan.within`. A pair in no tile is beyond the radius."""
-        if not len(self):
+        if not (len(self) and len(points)):
             return
         groups = (
             self._groups(points, radius) if self._prunes(points) else [(np.arange(len(points)), np.arange(len(self)))]
@@ -62,8 +62,12 @@ class Centers:
         """For each row, the total weight of the centers within `radius` of it."""
         total = np.zeros(len(points))
         for rows, among, close in self.within(points, radius):
-            total[rows] += _column_sums(close, weights[among])
+            total[rows] += self.tile_weight(close, weights[among])
         return total
+
+    @staticmethod
+    def tile_weight(close: Mask, weights: Floats) -> Floats:
+        return _column_sums(close, weights)
 
     def _prunes(self, points: Points) -> bool:
         if self._pivots is None and self.metric.is_proven and len(self) >= PRUNE_FROM_CENTERS:
@@ -103,22 +107,24 @@ class _Pivots:
 
     def __init__(self, metric: Metric, centers: Points, count: int) -> None:
         chosen = [0]
-        self._lengths = np.empty((count, len(centers)))
+        self._lengths = np.empty((count, len(centers)), np.float32)
         running = np.full(len(centers), np.inf)
         for row in self._lengths:
-            row[:] = metric.length(metric.pairs(centers[chosen[-1:]], centers)[0])
-            np.minimum(running, row, out=running)
+            lengths = metric.length(metric.pairs(centers[chosen[-1:]], centers)[0])
+            row[:] = np.where(lengths < FLOAT32_FLOOR, 0, np.minimum(lengths, FLOAT32_CEILING))  # Never much too long.
+            np.minimum(running, lengths, out=running)
             chosen.append(int(running.argmax()))
         self.points = centers[chosen[:-1]]
         self.cover_length = running.max()
-        self._sorted = np.sort(self._lengths, axis=1)
+        self._stride = -(-len(centers) // 2048)
+        self._sorted = np.sort(self._lengths[:, :: self._stride], axis=1).astype(np.float64)
 
     def cheapest_cut(self, pivot: int, reach: Floats, width: int) -> tuple[Mask, Indices]:
         """The rows worth scanning against a short list, and that list. The others meet every center."""
-        total = self._sorted.shape[1]
+        total = self._lengths.shape[1]
         served = np.maximum(1, (len(reach) * np.array([0.5, 0.75, 0.9, 0.96, 0.99, 1])).astype(np.int64))
         cuts = np.sort(reach)[served - 1]
-        listed = self._sorted[pivot].searchsorted(cuts, side="right")
+        listed = self._stride * self._sorted[pivot].searchsorted(cuts, side="right")
         saving = served * (total - listed) - ROWS_PER_PIVOT * listed - GROUP_OVERHEAD_PAIRS * 16 // (16 + width)
         best = saving.argmax()
         if saving[best] <= 0:

@@ -23,6 +23,7 @@ class Metric(ABC):
 
     name = "metric"
     reads_bits = False
+    text_is_hex = False
     is_proven = False
     """Whether the triangle inequality is known to hold. Without it nothing is pruned."""
 

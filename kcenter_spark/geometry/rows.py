@@ -52,6 +52,10 @@ class Rows:
     def scored(self, scores: Floats) -> "Rows":
         return replace(self, scores=scores)
 
+    def without_repeats(self) -> "Rows":
+        """The first of each set of equal rows, for when they are the same input rows seen again."""
+        return self[first_equal(self.features, self.hashes) == np.arange(len(self))]
+
     def merged(self) -> "Rows":
         """Of each set of equal rows, the one with the smallest id, with the set's total count."""
         first = first_equal(self.features, self.hashes)

@@ -53,6 +53,10 @@ def load(folder: HadoopPath) -> Result:
         raise InputError(f"The result in {folder} is damaged ({error!r}). Run the job again.") from None
 
 
+def has_centers(folder: HadoopPath) -> bool:
+    return folder.is_folder() and (folder / SUMMARY).exists() and (folder / CENTERS).exists()
+
+
 def is_result(folder: HadoopPath) -> bool:
     for file in (folder / SUMMARY, folder / HIDDEN_SUMMARY):
         if file.exists() and not file.is_folder():

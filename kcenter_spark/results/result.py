@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kcenter_spark.errors import InputError
 from kcenter_spark.geometry.arrays import Features
-from kcenter_spark.tables import arrow
+from kcenter_spark.tables import arrow, fingerprints
 from kcenter_spark.tables.decode import to_floats
 
 FORMAT_VERSION = 1
@@ -34,6 +34,8 @@ class Summary:
     radius: float | None = None
     lower_bound: float | None = None
     guarantee: float | None = None
+    target_radius: float | None = None
+    least_k: int | None = None
     cost: float | None = None
     iterations: int | None = None
     notes: list[str] = field(default_factory=list)
@@ -50,7 +52,11 @@ class Result:
 def stored_features(table: pa.Table, d: int) -> Features:
     """The `features` column of a stored table of centers or witnesses."""
     cells = table.column("features").combine_chunks()
-    if arrow.is_list(cells.type) and not cells.null_count:
+    if arrow.is_binary(cells.type):
+        packed, lengths = fingerprints.as_bytes(cells)
+        if (lengths == -(-d // 8)).all():
+            return fingerprints.byte_matrix(packed, -(-d // 8)).copy()
+    elif arrow.is_list(cells.type) and not cells.null_count:
         values = to_floats(cells.flatten()).astype(np.float64)
         if len(values) == len(cells) * d and np.isfinite(values).all():
             return values.reshape(len(cells), d)

@@ -35,6 +35,8 @@ def findings(summary: Summary) -> list[str]:
             f"That is at most {excess:g}% above the best possible{scale}, "
             f"which is proven to be at least {_distance(summary, summary.lower_bound)}."
         )
+    if summary.least_k is not None:
+        lines.append(f"It is proven that the radius asked for needs at least {_count(summary.least_k, 'center')}.")
     return lines + summary.notes
 
 

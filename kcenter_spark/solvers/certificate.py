@@ -43,10 +43,24 @@ class Certificate:
         remaining = np.clip(np.cumsum(counts) - z, 0, counts)
         return math.fsum(self.weights[order] * (remaining / counts))
 
-    def holds(self, k: int, z: int, heaviest_load: float) -> bool:
-        return self.weight_left(z) > k * heaviest_load * SUM_ROUNDING
+    def capacity(self, k: int, z: int) -> float:
+        """The certificate holds if every row carries less than this."""
+        return self.weight_left(z) / (k * SUM_ROUNDING)
+
+    def centers_needed(self, z: int, heaviest_load: float) -> int:
+        """The fewest centers that can have a radius below the bound."""
+        return max(1, math.ceil(self.weight_left(z) / (heaviest_load * SUM_ROUNDING))) if heaviest_load else 1
 
 
 def just_below(bound: float) -> float:
     """Within this radius means strictly closer than the bound."""
     return math.nextafter(bound, -math.inf)
+
+
+def just_above(radius: float) -> float:
+    """A bound that every pair within the radius is strictly closer than, whatever its last digits."""
+    return math.nextafter(radius / SHRINK, math.inf)
+
+
+def stronger(a: Certificate | None, b: Certificate | None) -> Certificate | None:
+    return a if b is None or (a is not None and a.bound >= b.bound) else b

@@ -13,7 +13,7 @@ from kcenter_spark.geometry.arrays import Floats
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.metric import Metric
 from kcenter_spark.geometry.rows import Rows
-from kcenter_spark.solvers.certificate import SHRINK, Certificate
+from kcenter_spark.solvers.certificate import SHRINK, Certificate, stronger
 from kcenter_spark.solvers.farthest_first import Cutoff, farthest_first, from_row
 
 WORTH_ANOTHER_TRY = 1.01
@@ -97,9 +97,9 @@ def best_prefix(extender: Extender) -> tuple[Rows, Certificate | None]:
     return best, certificate
 
 
-def threshold_of(metric: Metric, opt: float) -> float:
+def threshold_of(metric: Metric, opt: float, factor: float = 2) -> float:
     """2·OPT, and just enough more that rounding never refutes a right guess."""
-    return metric.times(opt, 2) / SHRINK**4
+    return metric.times(opt, factor) / SHRINK**4
 
 
 def best_guess(extender: Extender, epsilon: float) -> tuple[Rows, Certificate | None]:
@@ -125,7 +125,3 @@ def best_guess(extender: Extender, epsilon: float) -> tuple[Rows, Certificate | 
         else:
             refuted = guess
     return best.centers, certificate
-
-
-def stronger(a: Certificate | None, b: Certificate | None) -> Certificate | None:
-    return a if b is None or (a is not None and a.bound >= b.bound) else b

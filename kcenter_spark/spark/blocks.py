@@ -43,6 +43,13 @@ class Block:
         """Those of the rows that may become centers."""
         return rows if self.weights is None else rows & (self.weights > 0)
 
+    def may_equal(self, hashes: Hashes) -> Indices:
+        """The rows with these hashes, and a few others."""
+        mask = np.uint64((1 << min(24, (64 * len(hashes)).bit_length())) - 1)
+        possible = np.zeros(int(mask) + 1, bool)
+        possible[(hashes & mask).view(np.int64)] = True
+        return np.flatnonzero(possible[(self.hashes & mask).view(np.int64)])
+
     def rows(self, which: Indices | Mask) -> Rows:
         index = np.flatnonzero(which) if which.dtype == bool else which
         counts, scores = np.ones(len(index), np.int64), np.zeros(len(index))

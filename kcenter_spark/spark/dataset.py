@@ -16,12 +16,14 @@ from kcenter_spark.errors import InputError
 from kcenter_spark.geometry.arrays import Points
 from kcenter_spark.geometry.catalog import find_metric
 from kcenter_spark.geometry.rows import Rows
-from kcenter_spark.options import InputOptions, RunOptions
+from kcenter_spark.options import MAX_K, InputOptions, RunOptions
 from kcenter_spark.spark.blocks import Block, BlockReader, Census, Example
 from kcenter_spark.spark.rounds import Rounds
 from kcenter_spark.spark.scratch import Scratch
-from kcenter_spark.spark.shipping import is_single_machine, ship_package
+from kcenter_spark.spark.shipping import input_errors_unwrapped, is_single_machine, ship_package
+from kcenter_spark.tables.arrow import is_text
 from kcenter_spark.tables.columns import choose_columns
+from kcenter_spark.tables.fingerprints import shows_hex
 from kcenter_spark.tables.table import Table
 
 Value = TypeVar("Value")
@@ -30,6 +32,7 @@ FAN_IN = 16
 ROW_OVERHEAD_BYTES = 32
 MAX_CENTER_VALUES = 1 << 28
 MIN_MAGNITUDE = 1e-100
+UNEQUAL_BITS = "Fingerprints must be of one length. With RDKit, use BitVectToBinaryText and not ToBinary."
 
 
 @contextmanager
@@ -51,7 +54,9 @@ class Dataset:
         self.scratch = Scratch()
         self._releases = releases
         with self.round("read"):
-            ship_package(self.context)
+            ship_package(self.context, self.metric)
+            if self.metric.reads_bits and len(self.columns.features) == 1:
+                self._settle_text_bits(options.d)
             census = self._read()
         self.d = options.d or max(census.usable, key=lambda d: (census.usable[d], d), default=0)
         self.n = census.usable[self.d]
@@ -62,12 +67,16 @@ class Dataset:
     @property
     def collect_limit(self) -> int:
         """The most rows that one collect may bring. It depends on nothing but d and the options."""
-        return max(1, self.run.max_collect // (self._row_values * 8 + ROW_OVERHEAD_BYTES))
+        return max(1, self.run.max_collect // (self.row_values * 8 + ROW_OVERHEAD_BYTES))
+
+    @property
+    def most_centers(self) -> int:
+        return min(MAX_K, MAX_CENTER_VALUES // self.row_values)
 
     def require_room_for(self, k: int) -> None:
-        if min(k, self.n) * self._row_values > MAX_CENTER_VALUES:
+        if min(k, self.n) > self.most_centers:
             raise InputError(
-                f"{k:,} centers of {self.d:,} dimensions are past the limit of {MAX_CENTER_VALUES:,} numbers. "
+                f"{k:,} centers of {self.d:,} dimensions are past the limit of {self.most_centers:,}. "
                 "Ask for fewer centers, or project the features to fewer dimensions."
             )
 
@@ -124,7 +133,8 @@ class Dataset:
         return functools.reduce(merge, self.collect(values))
 
     def collect(self, values: "RDD[Value]") -> list[Value]:
-        collected = values.setName(self.round.current.name).collect()
+        with input_errors_unwrapped():
+            collected = values.setName(self.round.current.name).collect()
         self.round.count_collected(collected)
         return collected
 
@@ -133,7 +143,7 @@ class Dataset:
         return values.persist(StorageLevel.MEMORY_AND_DISK)
 
     @property
-    def _row_values(self) -> int:
+    def row_values(self) -> int:
         return -(-self.d // 64) if self.metric.reads_bits else self.d
 
     def _on_close(self, release: Callable[[], object]) -> None:
@@ -144,6 +154,16 @@ class Dataset:
         self.round.current.bytes_broadcast += len(payload)
         shared: Any = self.context.broadcast(_Pickled(payload))
         return shared  # type: ignore[no-any-return]
+
+    def _settle_text_bits(self, d: int | None) -> None:
+        """Text of 0s and 1s may be bits or hex digits, and must be the same in every row."""
+        (name,) = self.columns.features
+        self.table = self.table.with_text(name)
+        if is_text(self.table.schema.field(name).type):
+            verdicts = self.table.map_batches(
+                [name], lambda _, batches: iter([any(shows_hex(batch[name], d) for batch in batches)])
+            )
+            self.metric.text_is_hex = any(verdicts.collect())
 
     def _read(self) -> Census:
         reader, scratch = BlockReader(self.columns, self.metric, self.run.seed), self.scratch
@@ -184,6 +204,8 @@ class Dataset:
         flaw = min(filter(None, (census.flaw, *odd)), default=None)
         if census.fatal:
             raise InputError(describe(census.fatal))
+        if odd and self.metric.reads_bits:
+            raise InputError(f"{describe(min(odd))}\n{UNEQUAL_BITS}")
         if flaw and not self.n:
             raise InputError(f"{describe(flaw)}\nNo row is usable. Check --features and --metric.")
         if flaw and options.invalid == "error":

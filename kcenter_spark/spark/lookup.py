@@ -14,8 +14,6 @@ from kcenter_spark.spark.blocks import Block
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.tables import arrow
 
-FILTER_SLOTS = 1 << 22
-
 
 @dataclass(frozen=True)
 class Found:
@@ -39,9 +37,7 @@ def look_up(data: Dataset, features: Features) -> Found:
 
 
 def _matches(features: Features, hashes: Hashes, block: Block) -> tuple[Indices, pa.Table]:
-    possible = np.zeros(FILTER_SLOTS, bool)
-    possible[hashes % np.uint64(FILTER_SLOTS)] = True
-    rows = np.flatnonzero(possible[block.hashes % np.uint64(FILTER_SLOTS)])
+    rows = block.may_equal(hashes)
     first = first_equal(np.concatenate([features, block.features[rows]]), np.concatenate([hashes, block.hashes[rows]]))
     sought = first[len(features) :]
     rows, sought = rows[sought < len(features)], sought[sought < len(features)]

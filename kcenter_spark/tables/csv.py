@@ -1,5 +1,6 @@
 """CSV files as a table whose columns have the types that their text can take without loss."""
 
+import copy
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -24,6 +25,11 @@ class CsvTable(FrameTable):
         defaults = {"header": "true", "enforceSchema": "false", "escape": '"', "multiLine": "true"}
         text = session.read.options(**{**defaults, **options}).csv([file.literal_glob for file in files])
         super().__init__(_typed(text))
+
+    def with_text(self, name: str) -> "CsvTable":
+        table = copy.copy(self)
+        FrameTable.__init__(table, self.frame.withColumn(name, column(name).cast("string")))
+        return table
 
 
 def _typed(text: DataFrame) -> DataFrame:

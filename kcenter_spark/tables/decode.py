@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from kcenter_spark.geometry.arrays import Features, Floats, Indices, Mask
 from kcenter_spark.geometry.metric import Metric
-from kcenter_spark.tables import arrow
+from kcenter_spark.tables import arrow, fingerprints
 
 MAX_DIMENSIONS = 16_384
 MAX_MAGNITUDE = 1e100
@@ -39,9 +39,18 @@ class Unusable:
 
 def decode(batch: pa.RecordBatch, names: Sequence[str], metric: Metric) -> Iterator[Decoded | Unusable]:
     """Every row of the batch comes back once, as usable or not."""
+    cells = batch.column(names[0])
+    if metric.reads_bits and len(names) == 1 and (arrow.is_text(cells.type) or arrow.is_binary(cells.type)):
+        yield from _from_fingerprints(cells, names[0], metric.text_is_hex)
+        return
     for part in _matrices(batch, names):
         if isinstance(part, Unusable):
             yield part
+        elif metric.reads_bits:
+            rejected = ~((part.features == 0) | (part.features == 1)).all(axis=1)
+            yield from _bits(
+                Decoded(part.rows, np.packbits(part.features == 1, axis=1), part.d), rejected, names[0], "0 and 1"
+            )
         else:
             yield from _checked(part, batch, names, metric)
 
@@ -99,7 +108,7 @@ def _matrices(batch: pa.RecordBatch, names: Sequence[str]) -> Iterator[Decoded |
     elif arrow.is_vector(array.type):
         yield from _from_vectors(array, name)
     elif arrow.is_binary(array.type):
-        yield Unusable(everything, name, "is binary, which only the metrics on bits can read", is_fatal=True)
+        yield Unusable(everything, name, "is binary, which only --metric tanimoto or hamming can read", is_fatal=True)
     else:
         columns = np.stack([to_floats(batch.column(each)) for each in names])
         yield Decoded(everything, np.ascontiguousarray(columns.T), len(names))
@@ -148,6 +157,33 @@ def _from_vectors(vectors: pa.Array, name: str) -> Iterator[Decoded | Unusable]:
             down = np.repeat(np.arange(len(rows)), _lengths(places))
             features[down, arrow.to_numpy(places.flatten())] = to_floats(values.take(arrow.from_numpy(rows)).flatten())
             yield Decoded(rows, features, d)
+
+
+def _from_fingerprints(cells: pa.Array, name: str, is_hex: bool) -> Iterator[Decoded | Unusable]:
+    is_text, (cells, lengths) = arrow.is_text(cells.type), fingerprints.as_bytes(cells)
+    for group in _by_length(lengths, np.arange(len(cells)), name):
+        if isinstance(group, Unusable):
+            yield group
+            continue
+        length, rows = group
+        matrix = fingerprints.byte_matrix(
+            cells if len(rows) == len(cells) else cells.take(arrow.from_numpy(rows)), length
+        )
+        if is_text:
+            packed, rejected = fingerprints.from_text(matrix, is_hex)
+            yield from _bits(
+                Decoded(rows, packed, length * (4 if is_hex else 1)), rejected, name, "0 and 1, or hex digits"
+            )
+        else:
+            yield Decoded(rows, matrix, 8 * length)
+
+
+def _bits(part: Decoded, rejected: Mask, name: str, allowed: str) -> Iterator[Decoded | Unusable]:
+    if rejected.any():
+        yield Unusable(part.rows[rejected], name, f"holds something other than {allowed}")
+        part = _without(part, rejected)
+    if len(part.rows):
+        yield part
 
 
 def _checked(

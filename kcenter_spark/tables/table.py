@@ -49,6 +49,10 @@ class Table(ABC):
     def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
         """Write this table's rows, rearranged and with added columns, one file for each partition."""
 
+    def with_text(self, name: str) -> "Table":
+        """The table with this column as it was written, if its type was only inferred."""
+        return self
+
     def name_row(self, position: int) -> str:
         return f"row {position + 1:,}"
 

@@ -1,0 +1,111 @@
+"""Outliers for a large z: the rows as a few weighted picks, and exactly those that no pick is near.
+
+With δ the picks' radius, moving each row to its pick changes no distance by more than δ. So the
+greedy cover of the summary is within (1 + ε)(4·OPT + 5δ). There are more picks than k plus the
+sample's outliers, so two share an optimal cluster, and δ <= 2·OPT.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kcenter_spark.drivers import paper_rounds as rounds
+from kcenter_spark.drivers.answer import Answer
+from kcenter_spark.geometry.arrays import Indices
+from kcenter_spark.geometry.centers import Centers
+from kcenter_spark.geometry.hashing import remix, uniform
+from kcenter_spark.geometry.rows import Rows
+from kcenter_spark.solvers import outlier_greedy as greedy
+from kcenter_spark.solvers.prefixes import Seeds, threshold_of
+from kcenter_spark.spark.blocks import Block
+from kcenter_spark.spark.collect import Selection
+from kcenter_spark.spark.dataset import Dataset
+
+SUMMARY_FACTOR = 14
+UNLUCKY = math.log(1e9)
+VOTERS = 1500
+
+
+class Summary:
+    def __init__(self, data: Dataset, x1: Rows | None, k: int, z: int, epsilon: float) -> None:
+        self._data, self._k, self._z, self._epsilon = data, k, z, epsilon
+        self._rows, self._delta = (x1 and self._from_sample(x1)) or self._from_all_rows()
+        self._points = data.points(self._rows)
+        self.known = self._thinned(x1)
+
+    def quick_centers(self) -> Rows:
+        """From a greedy that sees only a sample of the summary, though each guess is judged on all of it."""
+        metric, (voters, masses) = self._data.metric, _by_mass(self._rows, max(VOTERS, 4 * self._k))
+
+        def attempt(guess: float) -> Indices | None:
+            balls = greedy.BallGreedy(metric, self._points[voters], masses, guess)
+            while balls.free_mass > self._z / 2 and len(balls.picks) < self._k:
+                balls.take()
+            centers = voters[balls.picks] if len(balls.picks) else voters[:1]
+            outside = greedy.distances_to(metric, self._points[centers], self._points) > threshold_of(metric, guess, 4)
+            return centers if self._rows.counts[outside].sum() <= self._z else None
+
+        with self._data.round("finish"):
+            return self._as_rows(greedy.solve_by_guessing(metric, self._points, attempt, max(self._epsilon, 0.1)))
+
+    def vouches_for(self, answer: Answer) -> bool:
+        """Whether the stated factor is already shown, so that the exact greedy, which is quadratic, need not run."""
+        metric = self._data.metric
+        least = max(metric.times(self._delta, 0.5), answer.certificate.bound if answer.certificate else 0)
+        return answer.coverage.radius <= metric.times(least, SUMMARY_FACTOR * (1 + self._epsilon))
+
+    def exact_centers(self) -> Rows:
+        metric = self._data.metric
+        attempt = partial(greedy.cover_all_but, metric, self._points, self._rows.counts, self._k, self._z)
+        with self._data.round("finish on the whole summary"):
+            centers = greedy.solve_by_guessing(metric, self._points, attempt, self._epsilon)
+        return self._as_rows(centers if len(centers) else np.zeros(1, np.int64))
+
+    def _as_rows(self, places: Indices) -> Rows:
+        return replace(self._rows[places], counts=np.ones(len(places), np.int64))
+
+    def _from_sample(self, x1: Rows) -> tuple[Rows, float] | None:
+        data = self._data
+        # Bernstein's bound on the outliers in the sample, wrong with a chance below 1e-9.
+        expected = self._z * float(uniform(x1.hashes).max())
+        sampled = min(self._z, math.ceil(expected + math.sqrt(2 * expected * UNLUCKY) + 2 * UNLUCKY / 3))
+        with data.round("pick from the sample"):
+            seeds = Seeds.of(data.metric, x1, 2 * self._k + sampled)
+            picks, delta = seeds.rows[: seeds.k], float(seeds.radii[-1])
+        with data.round("summarise"):
+            centers = Centers(data.metric, data.points(picks))
+            counts = data.fold(partial(_count_near, centers, delta), np.add)
+            with Selection(data, data.broadcast(partial(_beyond, centers, delta)), data.collect_limit) as rest:
+                if not rest.fits:
+                    return None
+                return Rows.concat([replace(picks, counts=counts), rest.collect().in_tie_order()]), delta
+
+    def _from_all_rows(self) -> tuple[Rows, float]:
+        answer = rounds.farthest_first_on_all_rows(self._data, self._k + self._z)
+        return replace(answer.centers, counts=answer.coverage.sizes), answer.coverage.radius
+
+    def _thinned(self, x1: Rows | None) -> Rows:
+        """Rows for the steps that follow, with counts that claim no more than is known."""
+        some = self._as_rows(_by_mass(self._rows, max(VOTERS, 4 * self._k))[0])
+        return Rows.concat([x1, some]).without_repeats() if x1 else some
+
+
+def _by_mass(rows: Rows, count: int) -> tuple[Indices, Indices]:
+    """A priority sample (Duffield, Lund and Thorup), whose masses estimate those of any set of rows."""
+    if len(rows) <= count:
+        return np.arange(len(rows)), rows.counts
+    priority = rows.counts / uniform(remix(rows.hashes, 6))
+    order = np.argsort(-priority, kind="stable")
+    kept = np.sort(order[:count])
+    return kept, np.maximum(rows.counts[kept], round(priority[order[count]]))
+
+
+def _count_near(picks: Centers, delta: float, block: Block) -> Indices:
+    label, distance = picks.nearest(block.points)
+    return np.bincount(label[distance <= delta], minlength=len(picks))
+
+
+def _beyond(picks: Centers, delta: float, block: Block) -> Rows:
+    return block.rows(picks.nearest(block.points)[1] > delta).merged()

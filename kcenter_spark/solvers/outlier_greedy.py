@@ -1,0 +1,110 @@
+"""The greedy covers behind Theorem 3. They count in tiles, so their memory is linear."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from kcenter_spark.geometry.arrays import Floats, Indices, Points
+from kcenter_spark.geometry.centers import Centers
+from kcenter_spark.geometry.metric import Metric
+from kcenter_spark.solvers.prefixes import threshold_of
+
+Attempt = Callable[[float], Indices | None]
+"""Centers for a guess of OPT, or None if the guess is too small."""
+
+
+class BallGreedy:
+    """Take the row with the most free mass within 2r, then free no row within 4r of it (Charikar et al., 2001).
+
+    Only free rows become centers. If r >= OPT, one of them lies in each optimal cluster that still
+    has any, and its 2r-ball holds all of that cluster.
+    """
+
+    def __init__(self, metric: Metric, points: Points, masses: Indices, guess: float) -> None:
+        self._metric, self._points = metric, points
+        self._inner, self._outer = threshold_of(metric, guess), threshold_of(metric, threshold_of(metric, guess))
+        self._free, self._masses = np.arange(len(points)), masses.astype(np.float64)
+        self._loads = Centers(metric, points).weight_within(points, self._inner, self._masses)
+        self._picks: list[int] = []
+
+    @property
+    def picks(self) -> Indices:
+        return np.array(self._picks, np.int64)
+
+    @property
+    def free_mass(self) -> float:
+        return float(self._masses.sum())
+
+    @property
+    def heaviest(self) -> float:
+        return float(self._loads.max(initial=0))
+
+    def take(self) -> None:
+        pick = int(self._loads.argmax())
+        self._picks.append(int(self._free[pick]))
+        gone = self._metric.pairs(self._points[pick : pick + 1], self._points)[0] <= self._outer
+        taken, taken_masses = Centers(self._metric, self._points[gone]), self._masses[gone]
+        self._points, self._free, self._masses = self._points[~gone], self._free[~gone], self._masses[~gone]
+        self._loads = self._loads[~gone] - taken.weight_within(self._points, self._inner, taken_masses)
+
+
+def sure_centers(metric: Metric, sample: Points, k: int, z: int, guess: float) -> Indices | None:
+    """S1: rows with more than z sampled rows near them. Each swallows a new optimal cluster, so k + 1 refute."""
+    greedy = BallGreedy(metric, sample, np.ones(len(sample), np.int64), guess)
+    while greedy.heaviest > z and len(greedy.picks) <= k:
+        greedy.take()
+    return greedy.picks if len(greedy.picks) <= k else None
+
+
+def cover_all_but(metric: Metric, points: Points, masses: Indices, k: int, z: int, guess: float) -> Indices | None:
+    """At most k centers that leave a mass of at most z beyond 4·guess."""
+    greedy = BallGreedy(metric, points, masses, guess)
+    while greedy.free_mass > z and len(greedy.picks) < k:
+        greedy.take()
+    return greedy.picks if greedy.free_mass <= z else None
+
+
+class Guesses:
+    """The guesses (1 + ε)^i, in lengths."""
+
+    def __init__(self, metric: Metric, epsilon: float) -> None:
+        self._metric, self._step = metric, math.log1p(epsilon)
+
+    def __getitem__(self, exponent: int) -> float:
+        return float(self._metric.distance(math.exp(min(700, exponent * self._step))))
+
+    def exponent(self, distance: float) -> float:
+        return math.log(self._metric.length(distance)) / self._step
+
+    def least_working(self, attempt: Attempt, enough: float, refuted: int | None = None) -> tuple[int, Indices]:
+        """A guess that works while the one below it fails. `enough` is a distance that is sure to work."""
+        works = math.ceil(self.exponent(enough)) + 1
+        best, stride = None, max(1, round(1 / self._step))
+        while refuted is None or works - refuted > 1:
+            exponent = works - stride if refuted is None else (works + refuted) // 2
+            if self[exponent] == 0 or (centers := attempt(self[exponent])) is None:
+                refuted = exponent
+            else:
+                best, works, stride = centers, exponent, 2 * stride
+        while best is None and (best := attempt(self[works])) is None:
+            works += stride  # Without the triangle inequality, `enough` may not be.
+        return works, best
+
+
+def span(metric: Metric, points: Points) -> float:
+    """A guess at which one ball holds every row."""
+    return float(metric.pairs(points[:1], points).max())
+
+
+def solve_by_guessing(metric: Metric, points: Points, attempt: Attempt, epsilon: float, at_least: float = 0) -> Indices:
+    centers = attempt(0.0)
+    return (
+        Guesses(metric, epsilon).least_working(attempt, max(at_least, span(metric, points)))[1]
+        if centers is None
+        else centers
+    )
+
+
+def distances_to(metric: Metric, centers: Points, points: Points) -> Floats:
+    return Centers(metric, centers).lower(points, np.full(len(points), np.inf))
