@@ -3,9 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 # Runs a program of the environment, with a usable Java.
 RUN = scripts/with-java $(VENV)/bin/
-INSTALL = $(VENV)/bin/python -m uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python
+INSTALL = $(VENV)/bin/python -m uv pip install --quiet --compile-bytecode --python $(1)/bin/python
 
-.PHONY: help setup demo test lint lock
+.PHONY: help setup demo test test-standalone test-yarn test-pyspark-3.5 bench bench-quick lint lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## /{printf "%-18s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -15,7 +15,7 @@ setup: $(VENV)/installed ## Install the pinned packages into .venv
 $(VENV)/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --constraint requirements.txt uv
-	$(INSTALL) --requirements requirements.txt --editable .
+	$(call INSTALL,$(VENV)) --requirements requirements.txt --editable .
 	touch $@
 
 demo: setup ## Plant clusters, choose centers for them, and check the proof
@@ -25,6 +25,35 @@ demo: setup ## Plant clusters, choose centers for them, and check the proof
 
 test: setup ## Run the tests
 	$(RUN)pytest
+
+test-standalone: .tools/executor/installed ## Run every job on a real master and two workers
+	$(RUN)pytest tests/clusters/test_standalone.py
+
+test-yarn: .tools/executor/installed .tools/hadoop/installed ## Run every job on YARN and HDFS, in both deploy modes
+	$(RUN)pytest tests/clusters/test_yarn.py
+
+test-pyspark-3.5: setup ## Run the tests on the oldest Spark that is supported
+	$(PYTHON) -m venv .tools/pyspark-3.5
+	sed 's/^pyspark==.*/pyspark==3.5.*/; /^py4j/d' requirements.txt > .tools/pyspark-3.5/requirements.txt
+	$(call INSTALL,.tools/pyspark-3.5) --requirements .tools/pyspark-3.5/requirements.txt --editable .
+	scripts/with-java .tools/pyspark-3.5/bin/pytest
+
+# The executors' Python in the cluster tests: it has three packages, and not this one.
+.tools/executor/installed: $(VENV)/installed
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(call INSTALL,$(@D)) --constraints requirements.txt numpy pyarrow numba
+	touch $@
+
+.tools/hadoop/installed: scripts/yarn/pom.xml
+	scripts/with-java --maven mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
+	touch $@
+
+bench-quick: setup ## Time every job beside its peers, in under ten minutes
+	$(RUN)python -m scripts.bench quick
+
+bench: setup ## All benchmarks, for hours. DATA=folder adds the outside data sets
+	$(call INSTALL,$(VENV)) --constraints requirements.txt --group bench
+	$(RUN)python -m scripts.bench $(if $(DATA),--data $(DATA))
 
 lint: setup ## Check style and types
 	$(VENV)/bin/ruff check .

@@ -13,7 +13,7 @@ def program(run: "job.Run") -> None:
         earlier = folder.load(run.path("start"))
         run.fit(lambda data, options: select(data, options, Start.of_result(earlier, data)), earlier)
     else:
-        table = run.table("start")
+        table = run.start_table()
         run.fit(lambda data, options: select(data, options, Start.of_table(table, data)))
 
 

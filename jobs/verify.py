@@ -8,7 +8,8 @@ def program(run: "job.Run") -> None:
     from kcenter_spark.errors import KCenterError
     from kcenter_spark.results import folder
 
-    model, table = folder.load(run.path("model")), run.table()
+    model = folder.load(run.path("model"))
+    table = run.table(model)
     with run.dataset(table, input_options(model.summary, run.request.input_options, table.schema)) as data:
         checks = verify(data, model)
     for check in checks:

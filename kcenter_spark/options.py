@@ -11,7 +11,8 @@ from typing import Any
 
 from kcenter_spark.errors import InputError
 
-METRICS = ("euclidean", "cosine", "haversine", "manhattan", "tanimoto", "hamming")
+BIT_METRICS = ("tanimoto", "hamming")
+METRICS = ("euclidean", "cosine", "haversine", "manhattan", *BIT_METRICS)
 EFFORTS = ("none", "normal", "high")
 MAX_K = 1_000_000
 MAX_PARTITIONS = 100_000
@@ -22,6 +23,10 @@ DEFAULT_EPSILON = 0.1
 def require(holds: bool, message: str) -> None:
     if not holds:
         raise InputError(message)
+
+
+def is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
 
 
 def parse_size(text: str) -> int:
@@ -193,8 +198,8 @@ class LshOptions:
 class KMeansOptions(RunOptions):
     k: int | None = None
     max_iter: int = 20
-    tolerance: float | None = None
-    """Stop when a pass would gain less than this share of the cost. The default depends on the input's size."""
+    least_move: float | None = None
+    """Stop once no center moves farther. Without it, once a pass would gain next to nothing."""
     bicriteria: bool = False
     lsh: LshOptions = LshOptions()
 

@@ -68,16 +68,15 @@ class Jobs:
         pq.write_table(data if isinstance(data, pa.Table) else as_table(data, ids, **more), path)
         return path
 
-    def run(self, name, *arguments, output=None):
+    def run(self, name, *arguments, output=None, on_round=None):
         output = output or self.fresh("output")
         words = [*map(str, arguments), *([] if name == "verify" else ["-o", str(output)])]
         typed = click.Command(name, params=list(COMMANDS[name].params)).make_context(name, words).params
         said = []
-        program = runpy.run_path(str(settings.bundled("jobs") / f"{name}.py"))["program"]
-        program(
-            Run(Request(name, typed), self.context, lambda kind, text: said.append(text) if kind == "say" else None)
-        )
-        return Output(output, "\n".join(said))
+        handlers = {"say": said.append, "round": on_round}
+        run = Run(Request(name, typed), self.context, lambda kind, text: (handlers.get(kind) or len)(text))
+        run.execute(runpy.run_path(str(settings.bundled("jobs") / f"{name}.py"))["program"])
+        return Output(Path(output), "\n".join(said))
 
     def fit(self, name, points, *arguments):
         """Run a job on a matrix whose ids are its row numbers."""

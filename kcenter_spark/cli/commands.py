@@ -51,8 +51,13 @@ INPUT = [
     ),
     _option("--id", metavar="COLUMN", help="The column that names each row."),
     _option("--metric", metavar="NAME", help=f"{', '.join(checked.METRICS)}, or module:function. [default: euclidean]"),
-    _option("--format", metavar="NAME", help="The input's format. [default: by its name, else parquet]"),
+    _option(
+        "--format",
+        metavar="NAME",
+        help="parquet, csv, json, orc, npy, table, or any Spark source. [default: by its name, else parquet]",
+    ),
     _option("--read-option", metavar="KEY=VALUE", multiple=True, help="An option for Spark's reader."),
+    _option("--where", metavar="SQL", help="Use only the rows that meet this condition."),
     _option(
         "--invalid", type=click.Choice(["error", "skip"]), help="What to do with an unusable row. [default: error]"
     ),
@@ -62,6 +67,13 @@ FOLDER = [
     _option("-o", "--output", metavar="DIR", required=True, help="The result folder."),
     _option("--overwrite", is_flag=True, help="Replace an earlier result, once the new one is complete."),
     QUIET,
+]
+RESULT = [
+    *FOLDER,
+    _option(
+        "--output-format", type=click.Choice(["parquet", "csv"]), help="[default: csv for CSV input, else parquet]"
+    ),
+    _option("--report", is_flag=True, help="Also write report.html, with a picture of the result."),
 ]
 ASSIGN = _option("--assign", is_flag=True, help="Also write every row with its center and distance.")
 CENTERS = [
@@ -105,17 +117,17 @@ class Command:
 COMMANDS = {
     "kcenter": Command(
         "Choose k rows so that every row is close to one.",
-        [K, RADIUS, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        [K, RADIUS, EFFORT, SAMPLE_RATE, *INPUT, *RESULT, *CENTERS, *RUN],
         checked.KCenterOptions,
     ),
     "threshold": Command(
         "The same from a known or guessed best radius.",
-        [K, *GUESS, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        [K, *GUESS, SAMPLE_RATE, *INPUT, *RESULT, *CENTERS, *RUN],
         checked.ThresholdOptions,
     ),
     "outliers": Command(
         "Choose k rows so that all but z rows are close to one.",
-        [K, RADIUS, Z, *GUESS, EFFORT, SAMPLE_RATE, *INPUT, *FOLDER, *CENTERS, *RUN],
+        [K, RADIUS, Z, *GUESS, EFFORT, SAMPLE_RATE, *INPUT, *RESULT, *CENTERS, *RUN],
         checked.OutlierOptions,
     ),
     "select": Command(
@@ -128,7 +140,7 @@ COMMANDS = {
                 "--start", metavar="PATH", help="Rows already chosen: a table like the input, or an earlier result."
             ),
             *INPUT,
-            *FOLDER,
+            *RESULT,
             *CENTERS,
             *RUN,
         ],
@@ -143,7 +155,7 @@ COMMANDS = {
             _option("--bicriteria", is_flag=True, help="Return the paper's answer: more than k rows, not reduced."),
             LSH,
             *INPUT,
-            *FOLDER,
+            *RESULT,
             ASSIGN,
             *RUN,
         ],
@@ -155,12 +167,12 @@ COMMANDS = {
             _option("--partitions", type=int, help="[default: one for each 128 MB of features]"),
             LSH,
             *INPUT,
-            *FOLDER,
+            *RESULT,
             *RUN,
         ],
         checked.PartitionOptions,
     ),
-    "assign": Command("Give each row its nearest center of a saved result.", [MODEL, *INPUT, *FOLDER, *RUN]),
+    "assign": Command("Give each row its nearest center of a saved result.", [MODEL, *INPUT, *RESULT, *RUN]),
     "verify": Command("Check a saved result's claims against the data.", [MODEL, WEIGHT, *INPUT, QUIET, *RUN]),
     "generate": Command(
         "Write planted clusters for trials.",

@@ -8,9 +8,12 @@ from typing import Any
 
 MARK = "@kcenter-spark "
 UNDER_COMMAND = "KCENTER_SPARK_EVENTS"
+"""Set by the command: to `live` if progress is wanted too."""
+REMOTE_TOKEN = "KCENTER_SPARK_RUN"
+"""Set by the command when it cannot hear the driver."""
 
 Listener = Callable[[str, Any], None]
-"""Called with an event's kind (`started`, `round`, `say` or `error`) and its content."""
+"""Called with an event's kind (`started`, `round`, `progress`, `say`, `error` or `status`) and its content."""
 
 
 def print_plainly(kind: str, content: Any) -> None:
@@ -22,9 +25,22 @@ def print_plainly(kind: str, content: Any) -> None:
         print(f"Error: {content}", file=sys.stderr, flush=True)
 
 
-def job_listener(quiet: bool) -> Listener:
-    deliver = _send if os.environ.get(UNDER_COMMAND) else print_plainly
-    return lambda kind, content: None if quiet and kind in ("round", "say") else deliver(kind, content)
+class JobListener:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self.last_words = ""
+
+    def __call__(self, kind: str, content: Any) -> None:
+        if self._quiet and kind in ("round", "progress", "say"):
+            return
+        line = MARK + json.dumps([kind, content]) + "\n"
+        if kind in ("say", "error", "status"):
+            self.last_words += line
+        if os.environ.get(UNDER_COMMAND):
+            sys.stdout.write(line)
+            sys.stdout.flush()
+        else:
+            print_plainly(kind, content)
 
 
 def receive(line: str) -> tuple[str, Any] | None:
@@ -35,6 +51,5 @@ def receive(line: str) -> tuple[str, Any] | None:
         return None
 
 
-def _send(kind: str, content: Any) -> None:
-    sys.stdout.write(MARK + json.dumps([kind, content]) + "\n")
-    sys.stdout.flush()
+def outcome_file(token: str) -> str:
+    return f".kcenter-spark-outcome-{token}"

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +14,7 @@ import click
 from kcenter_spark.cli import events, settings
 from kcenter_spark.cli.commands import COMMANDS, Request
 from kcenter_spark.errors import KCenterError
+from kcenter_spark.options import is_local
 from kcenter_spark.quick_start import prefer_compiled_pyspark
 
 if TYPE_CHECKING:
@@ -26,17 +27,25 @@ def main(name: str, program: Callable[["Run"], None]) -> None:
     """`program` imports its driver itself, so that the imports overlap with Spark's start."""
 
     def start(**typed: Any) -> None:
-        listener = events.job_listener(typed["quiet"])
+        listener = events.JobListener(typed["quiet"])
         listener("started", os.getpid())
-        try:
-            request = Request(name, typed)
-            with _application() as context:
+        with ExitStack() as application:
+            context, status = None, 0
+            try:
+                request = Request(name, typed)
+                context = application.enter_context(_application())
                 from kcenter_spark.cli.run import Run
 
-                program(Run(request, context, listener))
-        except KCenterError as error:
-            listener("error", str(error))
-            sys.exit(error.exit_status)
+                if os.environ.get(events.UNDER_COMMAND) == "live":
+                    application.enter_context(_reporting_progress(context, listener))
+                Run(request, context, listener).execute(program)
+            except KCenterError as error:
+                listener("error", str(error))
+                status = error.exit_status
+            listener("status", status)
+            if context and (token := os.environ.get(events.REMOTE_TOKEN)):
+                _leave_last_words(context, token, listener.last_words)
+        sys.exit(status)
 
     command = COMMANDS[name]
     click.Command(name, params=list(command.params), help=command.help, callback=start).main(prog_name=f"{name}.py")
@@ -50,10 +59,11 @@ def _application() -> Iterator["SparkContext"]:
     SparkContext._ensure_initialized()
     conf = SparkConf()
     master = conf.get("spark.master") or "local[*]"
-    if settings.is_local(master):
+    if is_local(master):
         # What the command would have passed, for a job that was submitted by hand.
         conf.setAll(list(settings.defaults_for(master, dict(conf.getAll())).items()))
-        conf.setIfMissing("spark.python.daemon.module", "kcenter_spark.quick_start")
+        if os.path.isfile(__file__):  # A package that came in a zip reaches the workers only after they start.
+            conf.setIfMissing("spark.python.daemon.module", "kcenter_spark.quick_start")
         os.environ["PYSPARK_PYTHON"] = sys.executable
     # Python has nothing else to do while the JVM starts.
     imports = threading.Thread(target=importlib.import_module, args=["kcenter_spark.cli.run"])
@@ -66,3 +76,28 @@ def _application() -> Iterator["SparkContext"]:
     finally:
         # `context.stop()` would also wait up to a second for a thread that ends with the process anyway.
         context._jsc.stop()
+
+
+@contextmanager
+def _reporting_progress(context: "SparkContext", listener: events.Listener) -> Iterator[None]:
+    tracker, finished = context.statusTracker(), threading.Event()
+
+    def report() -> None:
+        while not finished.wait(0.3):
+            if stages := list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))):
+                listener(
+                    "progress",
+                    [sum(each.numCompletedTasks for each in stages), max(1, sum(each.numTasks for each in stages))],
+                )
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
+def _leave_last_words(context: "SparkContext", token: str, text: str) -> None:
+    from kcenter_spark.tables.hadoop import HadoopPath
+
+    HadoopPath(context, events.outcome_file(token)).put(lambda file: file.write_text(text))

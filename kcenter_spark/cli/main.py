@@ -1,15 +1,19 @@
 """`kcenter-spark COMMAND`: check the arguments, then run jobs/COMMAND.py through spark-submit."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
 from kcenter_spark import __version__
 from kcenter_spark.cli import events, submit
-from kcenter_spark.cli.commands import COMMANDS, Request, key_value_pairs
+from kcenter_spark.cli.commands import COMMANDS, Request
 from kcenter_spark.cli.launch import launch
+from kcenter_spark.cli.packing import pack_environment
 from kcenter_spark.errors import KCenterError
 
 LAUNCH = [
@@ -21,6 +25,7 @@ LAUNCH = [
         ["--profile"], metavar="NAME|FILE", help="Spark settings: local, standalone, yarn, or a file of your own."
     ),
     click.Option(["--conf"], metavar="KEY=VALUE", multiple=True, help="A Spark setting. It wins over all others."),
+    click.Option(["--environment"], metavar="ARCHIVE", help="A Python for the cluster, made by pack-env."),
     click.Option(["--dry-run"], is_flag=True, help="Print the spark-submit line, and run nothing."),
 ]
 
@@ -31,25 +36,43 @@ def main() -> None:
     """k representatives of data too large for one machine, with a proof of their quality."""
 
 
-def _run(
-    name: str,
-    master: str | None,
-    deploy_mode: str | None,
-    profile: str | None,
-    conf: tuple[str, ...],
-    dry_run: bool,
-    **typed: Any,
-) -> None:
+@contextmanager
+def _expected_errors() -> Iterator[None]:
     try:
-        submission = submit.prepare(Request(name, typed), master, deploy_mode, profile, key_value_pairs("--conf", conf))
-        if dry_run:
-            click.echo(submission.shell_line())
-            return
-        submit.require_java(submit.spark_home())
-        sys.exit(launch(submission, events.print_plainly))
+        yield
     except KCenterError as error:
         events.print_plainly("error", str(error))
         sys.exit(error.exit_status)
+
+
+@_expected_errors()
+def _run(name: str, **typed: Any) -> None:
+    how = submit.Launch(**{str(option.name): typed.pop(str(option.name)) for option in LAUNCH})
+    submission = submit.prepare(Request(name, typed), how)
+    if how.dry_run:
+        click.echo(submission.shell_line())
+        return
+    submit.require_java(submit.spark_home())
+    if typed["quiet"]:
+        sys.exit(
+            launch(submission, lambda kind, content: events.print_plainly(kind, content) if kind == "error" else None)
+        )
+    if not sys.stdout.isatty():
+        sys.exit(launch(submission, events.print_plainly))
+    from kcenter_spark.cli.terminal import live_listener
+
+    with live_listener() as listener:
+        sys.exit(launch(submission, listener, is_live=True))
+
+
+@main.command("pack-env")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The archive, such as env.tar.gz.")
+@click.option("--overwrite", is_flag=True, help="Replace an earlier archive.")
+@_expected_errors()
+def pack_env(output: Path, overwrite: bool) -> None:
+    """Pack this Python and its packages, for a cluster that lacks them."""
+    pack_environment(output, overwrite)
+    click.echo(f"Packed {output}. Use it with --environment {output}")
 
 
 for _name, _command in COMMANDS.items():

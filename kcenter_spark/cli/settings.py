@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kcenter_spark.errors import InputError
+from kcenter_spark.options import is_local
 
 LOCAL_HEAP_SHARE = 0.4
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -39,14 +40,10 @@ def read_profile(name: str) -> dict[str, str]:
     raise InputError(f"There is no profile {name!r}. Give one of {names}, or the path of a file.")
 
 
-def is_local(master: str) -> bool:
-    return master == "local" or master.startswith("local[")
-
-
 def defaults_for(master: str, site: Mapping[str, str]) -> dict[str, str]:
     """The settings that suit this master, less any that the site has made."""
     name = "local" if is_local(master) else "yarn" if master == "yarn" else "standalone"
-    defaults = read_profile(name) if (bundled("conf") / f"{name}.conf").is_file() else {}
+    defaults = read_profile(name)
     if is_local(master) and "SPARK_DRIVER_MEMORY" not in os.environ:
         defaults["spark.driver.memory"] = f"{max(512, int(LOCAL_HEAP_SHARE * _machine_memory()) >> 20)}m"
     return {key: value for key, value in defaults.items() if key not in site}

@@ -1,22 +1,26 @@
 """From a request and the launch options to spark-submit's argument list."""
 
+import hashlib
 import importlib.util
 import os
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kcenter_spark.cli import settings
-from kcenter_spark.cli.commands import Request
-from kcenter_spark.errors import KCenterError
+from kcenter_spark import archive
+from kcenter_spark.cli import events, packing, settings
+from kcenter_spark.cli.commands import Request, key_value_pairs
+from kcenter_spark.cli.yarn import RemoteDriver
+from kcenter_spark.errors import InputError, KCenterError
+from kcenter_spark.options import is_local
 
+MASTER, DEPLOY_MODE = "spark.master", "spark.submit.deployMode"
 OLDEST_JAVA = 17
 SECRET_KEY = re.compile(
-    r"secret|passw|token|credential|(access|account|api|private|encryption)[._]?key|\.key$|\.sas\b", re.I
+    r"secret|passw|token|credential|(access|account|api|private|encryption)[._]?key|\.key\b|\.sas\b", re.I
 )
 
 
@@ -26,6 +30,7 @@ class Submission:
     environment: dict[str, str]
     secrets: dict[str, str]
     """Settings whose values must not be shown."""
+    remote_driver: RemoteDriver | None = None
 
     def shell_line(self) -> str:
         """To paste into a shell. A secret stands as a variable that the shell must have."""
@@ -40,41 +45,101 @@ class Submission:
 
     def redact(self, text: str) -> str:
         for value in self.secrets.values():
-            text = text.replace(value, "*********")
+            # A secret may be only the last part of a value, as in -Dpassword=... or a JDBC address.
+            for part in (value, *re.findall(r"(?:secret|passw|token)\w*=([^\s&;]+)", value, re.IGNORECASE)):
+                text = text.replace(part, "*********")
         return text
 
 
-def prepare(
-    request: Request, master: str | None, deploy_mode: str | None, profile: str | None, conf: Mapping[str, str]
-) -> Submission:
+@dataclass(frozen=True)
+class Launch:
+    master: str | None = None
+    deploy_mode: str | None = None
+    profile: str | None = None
+    conf: tuple[str, ...] = ()
+    environment: str | None = None
+    dry_run: bool = False
+
+
+def prepare(request: Request, launch: Launch) -> Submission:
     home = spark_home()
     site = settings.site_settings(home)
-    chosen = settings.read_profile(profile) if profile else {}
-    chosen |= {
-        key: value for key, value in (("spark.master", master), ("spark.submit.deployMode", deploy_mode)) if value
-    }
-    chosen |= conf
-    master = (site | chosen).get("spark.master") or os.environ.get("MASTER") or "local[*]"
-    chosen = settings.defaults_for(master, site) | chosen
+    chosen = settings.read_profile(launch.profile) if launch.profile else {}
+    chosen |= {key: value for key, value in ((MASTER, launch.master), (DEPLOY_MODE, launch.deploy_mode)) if value}
+    chosen |= key_value_pairs("--conf", launch.conf)
+    master = (
+        (site | chosen).get(MASTER) or os.environ.get("MASTER") or ("yarn" if launch.profile == "yarn" else "local[*]")
+    )
+    if launch.profile == "standalone" and is_local(master):
+        raise InputError("--profile standalone needs the cluster's address. Add --master spark://HOST:7077.")
+    is_remote = (site | chosen).get(DEPLOY_MODE) == "cluster"
+    if is_remote and master != "yarn":
+        raise InputError("Spark runs Python in cluster deploy mode only on YARN. Use --deploy-mode client.")
+    chosen = {"spark.app.name": f"kcenter-spark {request.name}"} | settings.defaults_for(master, site) | chosen
+    chosen.pop(MASTER, None)
 
-    environment = {"SPARK_HOME": str(home), "PYSPARK_DRIVER_PYTHON": sys.executable}
-    if settings.is_local(master):
-        environment["PYSPARK_PYTHON"] = sys.executable
-        environment["SPARK_LOCAL_IP"] = os.environ.get("SPARK_LOCAL_IP", "127.0.0.1")
+    def extend(key: str, value: str) -> None:
+        chosen[key] = ",".join(filter(None, [(site | chosen).get(key), value]))
 
-    arguments = [str(home / "bin" / "spark-submit"), "--master", master, "--name", f"kcenter-spark {request.name}"]
-    if "spark.app.name" in chosen:
-        arguments[-1] = chosen.pop("spark.app.name")
-    if mode := chosen.pop("spark.submit.deployMode", None):
-        arguments += ["--deploy-mode", mode]
-    chosen.pop("spark.master", None)
+    environment = {"SPARK_HOME": str(home)} | ({} if is_remote else {"PYSPARK_DRIVER_PYTHON": sys.executable})
+    if is_local(master):
+        environment |= {
+            "PYSPARK_PYTHON": sys.executable,
+            "SPARK_LOCAL_IP": os.environ.get("SPARK_LOCAL_IP", "127.0.0.1"),
+        }
+    elif launch.environment:
+        extend(
+            "spark.yarn.dist.archives" if master == "yarn" else "spark.archives",
+            f"{_uri(launch.environment)}#{packing.FOLDER}",
+        )
+        chosen.setdefault("spark.pyspark.python", packing.PYTHON)
+    if not is_remote and "spark.pyspark.python" in site | chosen:
+        # That setting would choose the driver's Python too, which must be the one that has this package.
+        chosen.setdefault("spark.pyspark.driver.python", sys.executable)
+
+    remote_driver, mode = None, chosen.pop(DEPLOY_MODE, None)
+    if is_remote:
+        extend("spark.submit.pyFiles", ",".join(file.as_uri() for file in [_stored_package(), *_metric_file(request)]))
+        if not launch.dry_run:
+            remote_driver = RemoteDriver(home, site | chosen, request.get("output"))
+            chosen[f"spark.yarn.appMasterEnv.{events.REMOTE_TOKEN}"] = remote_driver.token
+
+    arguments = [str(home / "bin" / "spark-submit"), "--master", master, *(["--deploy-mode", mode] if mode else [])]
     for key, value in chosen.items():
         arguments += ["--conf", f"{key}={value}"]
     arguments += [str(settings.bundled("jobs") / f"{request.name}.py"), *request.arguments()]
     given = chosen | (request.get("read_option") or {})
-    return Submission(
-        arguments, environment, {key: value for key, value in given.items() if value and SECRET_KEY.search(key)}
-    )
+    secrets = {
+        key: value for key, value in given.items() if value and SECRET_KEY.search(f"{key}={value}".rpartition("=")[0])
+    }
+    return Submission(arguments, environment, secrets, remote_driver)
+
+
+def _uri(path: str) -> str:
+    if "://" not in path and not Path(path).is_file():
+        raise InputError(f"There is no environment {path}. Make one with `kcenter-spark pack-env -o {path}`.")
+    return path if "://" in path else Path(path).resolve().as_uri()
+
+
+def _stored_package() -> Path:
+    """In the user's cache and named by its content, so that a printed command line goes on working."""
+    content = archive.package_zip()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    file = cache / "kcenter-spark" / hashlib.sha256(content).hexdigest()[:16] / archive.NAME
+    try:
+        if not file.is_file():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            (draft := file.with_name(str(os.getpid()))).write_bytes(content)
+            draft.replace(file)
+    except OSError as error:
+        raise KCenterError(f"Cannot write {file}: {error.strerror}. Set XDG_CACHE_HOME to a folder of yours.") from None
+    return file
+
+
+def _metric_file(request: Request) -> list[Path]:
+    module, is_own, _ = (request.get("metric") or "").partition(":")
+    files = (Path(folder, f"{module}.py").resolve() for folder in (*sys.path, "."))
+    return [file for file in files if is_own and file.is_file()][:1]
 
 
 def spark_home() -> Path:

@@ -10,11 +10,12 @@ from pyspark.sql import SparkSession
 from kcenter_spark.geometry.planted import PlantedBalls
 from kcenter_spark.options import GenerateOptions, outlier_count
 from kcenter_spark.results.result import Result, Summary
+from kcenter_spark.spark.executors import require_shared
 from kcenter_spark.spark.shipping import ship_package
 from kcenter_spark.tables import arrow
 from kcenter_spark.tables.frame import frame_of
 from kcenter_spark.tables.hadoop import HadoopPath
-from kcenter_spark.tables.parquet import write_locally
+from kcenter_spark.tables.parquet_output import write_locally
 
 CHUNKS_PER_FILE = 32
 SCHEMA = pa.schema({"id": pa.int64(), "features": pa.list_(pa.float64()), "label": pa.int32()})
@@ -26,6 +27,7 @@ def generate(options: GenerateOptions, folder: HadoopPath) -> Result:
     balls = PlantedBalls(options.n, options.d, options.k, z, options.separation, options.seed)
     files = min(balls.chunks, max(context.defaultParallelism, -(-balls.chunks // CHUNKS_PER_FILE)))
     ship_package(context)
+    require_shared(folder)
 
     def batches(chunks: Iterable[int]) -> Iterator[pa.RecordBatch]:
         for ids, features, labels in map(balls.chunk, chunks):

@@ -110,7 +110,7 @@ def reduce(data: Dataset, candidates: Rows, k: int) -> Floats:
 
 def lloyd(data: Dataset, options: KMeansOptions, centers: Floats) -> tuple[Floats, Cells, int]:
     """Each pass measures the centers and shows what moving them would gain. The last one only measures."""
-    tolerance = options.tolerance if options.tolerance is not None else 1e-12 if _is_small(data) else TOLERANCE
+    tolerance = 1e-12 if _is_small(data) else TOLERANCE
     moves, last_gain = 0, np.inf
     while True:
         with data.round(f"Lloyd pass {moves + 1}"):
@@ -118,9 +118,13 @@ def lloyd(data: Dataset, options: KMeansOptions, centers: Floats) -> tuple[Float
             cells = weigh_cells(data, points, remember=True)
             moved = means(data.metric, points, cells.offsets, cells.weights)
             each = np.arange(len(points))
-            gain = np.cumsum(cells.weights * loss(data.metric, data.metric.paired(points, each, moved, each)))[-1]
+            shifts = data.metric.paired(points, each, moved, each)
+            gain = np.cumsum(cells.weights * loss(data.metric, shifts))[-1]
+            is_settled = (
+                gain <= tolerance * cells.cost if options.least_move is None else shifts.max() <= options.least_move
+            )
             empty = np.flatnonzero(cells.weights == 0) if cells.cost > 0 else each[:0]
-            if moves == options.max_iter or (gain <= tolerance * cells.cost and not len(empty)):
+            if moves == options.max_iter or (is_settled and not len(empty)):
                 return centers, cells, moves
             # Centers that keep creeping get there sooner by overshooting. Below 2, that still lowers the cost.
             if gain > CREEPING * last_gain and moves + 2 < options.max_iter and gain > TOLERANCE * cells.cost * 3:

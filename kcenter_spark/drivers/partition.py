@@ -21,7 +21,7 @@ from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.partitioner import LshPartitioner
 from kcenter_spark.tables import arrow
 from kcenter_spark.tables.decode import usable
-from kcenter_spark.tables.table import RowOutput
+from kcenter_spark.tables.output import RowOutput
 
 FIELDS = (pa.field("partition", pa.int32()), pa.field("bucket", pa.int64()))
 PARTITION_VALUES = 1 << 24
@@ -36,7 +36,7 @@ def partition(data: Dataset, output: RowOutput, options: PartitionOptions) -> Re
         keyed = data.table.map_batches(
             data.table.schema.names, partial(_keyed, partitioner, data.columns.features, data.d)
         )
-        data.table.write_batches(keyed.partitionBy(count, partitioner).values(), FIELDS, output)
+        output.write_batches(data.table, keyed.partitionBy(count, partitioner).values(), FIELDS)
     return Result(summarise(data, job="partition", k=count))
 
 

@@ -15,7 +15,10 @@ from kcenter_spark.tables.hadoop import HadoopPath
 class Destination:
     """Checked before any work is done, and again at the moment of publishing."""
 
-    def __init__(self, folder: HadoopPath, overwrite: bool, inputs: Sequence[HadoopPath] = ()) -> None:
+    def __init__(
+        self, folder: HadoopPath, overwrite: bool, inputs: Sequence[HadoopPath] = (), token: str | None = None
+    ) -> None:
+        self._token = token or uuid.uuid4().hex
         self.folder, self._overwrite = _real(folder), overwrite
         self._replaced = self.folder.parent / f".{self.folder.name}.replaced"
         for source in map(_real, inputs):
@@ -32,7 +35,7 @@ class Destination:
     @contextmanager
     def draft(self) -> Iterator[HadoopPath]:
         """A hidden folder to fill. It takes the output's name if the block ends well, and goes otherwise."""
-        draft = self.folder.parent / f".{self.folder.name}.draft-{uuid.uuid4().hex}"
+        draft = self.folder.parent / f".{self.folder.name}.draft-{self._token}"
         try:
             made = draft.make_folder()
         except Py4JJavaError:

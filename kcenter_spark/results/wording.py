@@ -6,8 +6,8 @@ from kcenter_spark.geometry.catalog import BY_NAME
 from kcenter_spark.results.result import Summary
 
 
-def describe(summary: Summary, location: str) -> str:
-    return "\n".join([*findings(summary), f"Saved in {location}"])
+def describe(summary: Summary, location: str, names: list[str]) -> str:
+    return "\n".join([*findings(summary), f"Saved in {location}" + (f": {', '.join(names)}" if names else "")])
 
 
 def findings(summary: Summary) -> list[str]:

@@ -18,9 +18,10 @@ from kcenter_spark.geometry.catalog import find_metric
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.options import MAX_K, InputOptions, RunOptions
 from kcenter_spark.spark.blocks import Block, BlockReader, Census, Example
+from kcenter_spark.spark.executors import is_single_machine
 from kcenter_spark.spark.rounds import Rounds
 from kcenter_spark.spark.scratch import Scratch
-from kcenter_spark.spark.shipping import input_errors_unwrapped, is_single_machine, ship_package
+from kcenter_spark.spark.shipping import input_errors_unwrapped, ship_package
 from kcenter_spark.tables.arrow import is_text
 from kcenter_spark.tables.columns import choose_columns
 from kcenter_spark.tables.fingerprints import shows_hex
@@ -49,7 +50,9 @@ class Dataset:
         self, table: Table, options: InputOptions, run: RunOptions, rounds: Rounds, releases: ExitStack
     ) -> None:
         self.table, self.context, self.round, self.run = table, table.context, rounds, run
-        self.columns = choose_columns(table.schema, options, keep_all=table.is_csv)
+        self.columns = choose_columns(
+            table.schema, replace(options, id=options.id or table.default_id), keep_all=bool(table.csv_style)
+        )
         self.metric = find_metric(options.metric, self.columns.features)
         self.scratch = Scratch()
         self._releases = releases
@@ -158,7 +161,6 @@ class Dataset:
     def _settle_text_bits(self, d: int | None) -> None:
         """Text of 0s and 1s may be bits or hex digits, and must be the same in every row."""
         (name,) = self.columns.features
-        self.table = self.table.with_text(name)
         if is_text(self.table.schema.field(name).type):
             verdicts = self.table.map_batches(
                 [name], lambda _, batches: iter([any(shows_hex(batch[name], d) for batch in batches)])

@@ -4,29 +4,27 @@ import re
 import sys
 import sysconfig
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
-from typing import Any
+from pathlib import Path
 
 from pyspark import SparkContext, cloudpickle
 
+from kcenter_spark import archive
 from kcenter_spark.errors import InputError
+from kcenter_spark.spark.executors import choose_python, is_single_machine
 
 
-def is_single_machine(context: SparkContext) -> bool:
-    return context.master == "local" or context.master.startswith("local[")
-
-
-def ship_package(context: SparkContext, metric: object = None) -> None:
+def ship_package(context: SparkContext, metric: object = None, is_checked: bool = False) -> None:
     ship_metric(metric)
-    if "kcenter_spark.zip" in context._python_includes:
+    if archive.NAME in context._python_includes:
         return
+    if not (is_checked or is_single_machine(context)):
+        choose_python(context, [context.pythonExec])
     # Spark serves the file for as long as the application lives, and removes this folder after.
-    path = f"{tempfile.mkdtemp(dir=context._temp_dir)}/kcenter_spark.zip"
-    write_package(path)
-    context.addPyFile(path)
+    path = Path(tempfile.mkdtemp(dir=context._temp_dir), archive.NAME)
+    path.write_bytes(archive.package_zip())
+    context.addPyFile(str(path))
 
 
 def ship_metric(metric: object) -> None:
@@ -46,15 +44,3 @@ def input_errors_unwrapped() -> Iterator[None]:
         if found := re.search(r"^kcenter_spark\.errors\.InputError: (.*)", str(error), re.MULTILINE):
             raise InputError(found[1]) from None
         raise
-
-
-def write_package(path: str) -> None:
-    def add(folder: Any, prefix: str) -> None:
-        for entry in folder.iterdir():
-            if entry.name.endswith(".py"):
-                archive.writestr(prefix + entry.name, entry.read_bytes())
-            elif entry.is_dir() and entry.joinpath("__init__.py").is_file():
-                add(entry, f"{prefix}{entry.name}/")
-
-    with zipfile.ZipFile(path, "w") as archive:
-        add(resources.files("kcenter_spark"), "kcenter_spark/")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kcenter_spark.errors import InputError
 from kcenter_spark.geometry.arrays import Features, Floats, Indices, Mask
 from kcenter_spark.geometry.metric import Metric
 from kcenter_spark.tables import arrow, fingerprints
@@ -40,6 +41,9 @@ class Unusable:
 def decode(batch: pa.RecordBatch, names: Sequence[str], metric: Metric) -> Iterator[Decoded | Unusable]:
     """Every row of the batch comes back once, as usable or not."""
     cells = batch.column(names[0])
+    if len(names) == 1 and arrow.is_text(cells.type) and _holds_vectors(cells):
+        cells = _split_vectors(cells)
+        batch = pa.record_batch({names[0]: cells})
     if metric.reads_bits and len(names) == 1 and (arrow.is_text(cells.type) or arrow.is_binary(cells.type)):
         yield from _from_fingerprints(cells, names[0], metric.text_is_hex)
         return
@@ -55,11 +59,20 @@ def decode(batch: pa.RecordBatch, names: Sequence[str], metric: Metric) -> Itera
             yield from _checked(part, batch, names, metric)
 
 
-def usable(batch: pa.RecordBatch, names: Sequence[str], metric: Metric, d: int) -> Iterator[tuple[Indices, Features]]:
-    """The places and features of the usable rows of length d."""
+def usable(
+    batch: pa.RecordBatch, names: Sequence[str], metric: Metric, d: int, is_strict: bool = False
+) -> Iterator[tuple[Indices, Features]]:
+    """The places and features of the usable rows of length d. If `is_strict`, any other row is an error."""
     for part in decode(batch, names, metric):
         if isinstance(part, Decoded) and part.d == d:
-            yield part.rows, np.require(part.features, requirements="CW")  # Read-only arrays need kernels of their own.
+            # Read-only arrays would need kernels of their own.
+            yield part.rows, np.require(part.features, requirements="CW")
+        elif is_strict:
+            reason = (
+                part.reason if isinstance(part, Unusable) else f"has length {part.d:,}, where the centers have {d:,}"
+            )
+            name = part.column if isinstance(part, Unusable) else names[0]
+            raise InputError(f"In column {name!r}, a value {reason}. Mend it, or set handleInvalid to skip.")
 
 
 def decode_weighted(
@@ -89,6 +102,17 @@ def to_floats(array: pa.Array) -> Features:
     values = arrow.to_numpy(array)
     values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
     return np.where(arrow.is_present(array), values, np.nan) if array.null_count else values
+
+
+def _holds_vectors(text: pa.Array) -> bool:
+    """Whether cells are written like [0.1, 0.2]."""
+    return bool(pc.any(pc.match_substring_regex(text, r"^\s*[\[({]")).as_py())
+
+
+def _split_vectors(text: pa.Array) -> pa.Array:
+    """Numbers apart by commas, or by spaces as NumPy prints them. Any other mix leaves a cell that is no number."""
+    inside = pc.utf8_trim(text, "[](){} \t\r\n")
+    return pc.if_else(pc.match_substring(inside, ","), pc.split_pattern(inside, ","), pc.ascii_split_whitespace(inside))
 
 
 def _parse(text: pa.Array) -> pa.Array:

@@ -12,14 +12,15 @@ from pyspark.sql import types as sql_types
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from kcenter_spark.errors import InputError
-from kcenter_spark.tables.table import BatchReader, Item, NewColumns, RowOutput, Table
+from kcenter_spark.tables.hadoop import HadoopPath
+from kcenter_spark.tables.table import BatchReader, CsvStyle, Item, NewColumns, Table
 
 
 class FrameTable(Table):
-    def __init__(self, frame: DataFrame) -> None:
+    def __init__(self, frame: DataFrame, csv_style: CsvStyle | None = None, default_id: str | None = None) -> None:
         if type(frame).__module__.startswith("pyspark.sql.connect"):
             raise InputError("Spark Connect has no RDDs, which these algorithms need. Use a classic SparkSession.")
-        self.frame = frame
+        self.frame, self.csv_style, self.default_id = frame, csv_style, default_id
         self.context = frame.sparkSession.sparkContext
         self.schema = pa.schema([(field.name, to_arrow_type(field.dataType)) for field in frame.schema])
 
@@ -45,15 +46,17 @@ class FrameTable(Table):
         frame = plain.mapInArrow(extend, sql_types.StructType([*plain.schema, *added]))
         return frame.toDF(*names, *(field.name for field in added))
 
-    def write(self, new: NewColumns, output: RowOutput) -> None:
-        self._save(self.extended(new), output)
+    def write(self, new: NewColumns, folder: HadoopPath) -> None:
+        self.extended(new).write.parquet(str(folder))
 
-    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
+    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], folder: HadoopPath) -> None:
         schema = sql_types.StructType([*self.frame.schema, *_struct_fields(added)])
-        self._save(frame_of(self.frame.sparkSession, batches, schema), output)
+        frame_of(self.frame.sparkSession, batches, schema).write.parquet(str(folder))
 
-    def _save(self, frame: DataFrame, output: RowOutput) -> None:
-        frame.write.format(output.format).option("header", True).save(str(output.folder))
+
+def as_frame(table: Table) -> DataFrame:
+    batches = table.map_batches(table.schema.names, lambda _, batches: batches)
+    return frame_of(SparkSession(table.context), batches, sql_types.StructType(_struct_fields(table.schema)))
 
 
 def frame_of(session: SparkSession, batches: "RDD[pa.RecordBatch]", schema: Any) -> DataFrame:

@@ -1,11 +1,17 @@
 """Paths on any file system that Spark reads, through Hadoop's API."""
 
+import os
 import re
-from contextlib import suppress
-from typing import Any
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
 
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
+
+Content = TypeVar("Content")
 
 
 class HadoopPath:
@@ -75,16 +81,30 @@ class HadoopPath:
     def delete_on_exit(self) -> None:
         self._files.deleteOnExit(self._path)
 
-    def upload(self, local_file: str) -> None:
-        self._copy(HadoopPath(self.context, f"file:{local_file}"), self)
+    def put(self, write: Callable[[Path], object]) -> None:
+        """Make this file from the local one that `write` fills. py4j moves bytes too slowly to carry them."""
+        with self._local_file() as file:
+            write(Path(str(file.local)))
+            self._copy(file._raw().open(file._path), self)
 
-    def download(self, local_file: str) -> None:
-        self._copy(self, HadoopPath(self.context, f"file:{local_file}"))
+    def get(self, read: Callable[[Path], Content], head: int | None = None) -> Content:
+        """What `read` makes of a local copy: of the file as it is, or of its first bytes once decompressed."""
+        stream = self._raw().open(self._path)
+        if head is not None:
+            codecs = self._jvm.org.apache.hadoop.io.compress.CompressionCodecFactory(self._files.getConf())
+            whole = codec.createInputStream(stream) if (codec := codecs.getCodec(self._path)) else stream
+            stream = self._jvm.org.apache.commons.io.input.BoundedInputStream(whole, head)
+        with self._local_file() as file:
+            self._copy(stream, file)
+            return read(Path(str(file.local)))
 
-    def _copy(self, source: "HadoopPath", target: "HadoopPath") -> None:
-        self._jvm.org.apache.hadoop.io.IOUtils.copyBytes(
-            source._raw().open(source._path), target._raw().create(target._path), 1 << 16, True
-        )
+    @contextmanager
+    def _local_file(self) -> Iterator["HadoopPath"]:
+        with tempfile.TemporaryDirectory(dir=self.context._temp_dir) as folder:
+            yield HadoopPath(self.context, f"file:{os.path.abspath(folder)}/file")
+
+    def _copy(self, stream: Any, target: "HadoopPath") -> None:
+        self._jvm.org.apache.hadoop.io.IOUtils.copyBytes(stream, target._raw().create(target._path), 1 << 16, True)
 
     def _raw(self) -> Any:
         # Local checksum files would only clutter a result, and go stale when another tool edits it.

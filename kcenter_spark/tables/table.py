@@ -27,31 +27,34 @@ class NewColumns:
 
 
 @dataclass(frozen=True)
-class RowOutput:
-    folder: HadoopPath
-    format: str
+class CsvStyle:
+    delimiter: str = ","
+    decimal: str = "."
+    encoding: str = "utf-8-sig"
+    numeric: tuple[str, ...] = ()
+    """Columns of numbers, even where a bad cell keeps them as text."""
 
 
 class Table(ABC):
     context: SparkContext
     schema: pa.Schema
-    is_csv = False
+    csv_style: CsvStyle | None = None
+    default_id: str | None = None
 
     @abstractmethod
     def map_batches(self, columns: Sequence[str], read: BatchReader[Item]) -> "RDD[Item]":
         """Whatever `read` yields for each partition."""
 
     @abstractmethod
-    def write(self, new: NewColumns, output: RowOutput) -> None:
-        """Write every row and column, and the new columns after them."""
+    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], folder: HadoopPath) -> None:
+        """Write this table's rows, rearranged and with added columns, as one Parquet file for each partition."""
 
-    @abstractmethod
-    def write_batches(self, batches: "RDD[pa.RecordBatch]", added: Sequence[pa.Field], output: RowOutput) -> None:
-        """Write this table's rows, rearranged and with added columns, one file for each partition."""
+    def write(self, new: NewColumns, folder: HadoopPath) -> None:
+        """Write every row and column as Parquet, and the new columns after them."""
+        self.write_batches(self.extended_batches(new), new.fields, folder)
 
-    def with_text(self, name: str) -> "Table":
-        """The table with this column as it was written, if its type was only inferred."""
-        return self
+    def extended_batches(self, new: NewColumns) -> "RDD[pa.RecordBatch]":
+        return self.map_batches(self.schema.names, lambda _, batches: map(new.append_to, batches))
 
     def name_row(self, position: int) -> str:
         return f"row {position + 1:,}"

@@ -26,7 +26,7 @@ def main(suites: tuple[str, ...], data: Path | None, only: str, repeats: int) ->
             if "seconds" in figures:
                 figures["time_ratio"] = figures["seconds"] / first_seconds.setdefault(case, figures["seconds"])
             click.echo(
-                f"{case:32} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items())
+                f"{case:44} {contestant:14} " + "  ".join(f"{key}={value:.6g}" for key, value in figures.items())
             )
             with (inputs.FOLDER.parent / "bench.jsonl").open("a") as log:
                 print(json.dumps({"suite": suite, "case": case, "contestant": contestant, **figures}), file=log)

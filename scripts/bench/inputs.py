@@ -1,6 +1,8 @@
 """Benchmark inputs, made from a seed on first use and kept in build/."""
 
 import gzip
+import re
+import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,14 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from kcenter_spark.geometry.planted import PlantedBalls
 from kcenter_spark.tables import arrow
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "build" / "bench-inputs"
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 NOT_FEATURES = ("id", "label", "name", "countrycode", "population")
+ENCODER = "Xenova/all-MiniLM-L6-v2"
 FILES = 8
 CHUNK_VALUES = 1 << 24
 
@@ -76,3 +80,73 @@ def outside(data: Path, name: str) -> np.ndarray:
 
 def published(file: Path) -> list[dict[str, Any]]:
     return list(pyarrow.csv.read_csv(file).to_pylist())
+
+
+def outside_stored(data: Path, name: str) -> Path:
+    """Shuffled, as the coreset peer's analysis assumes."""
+    return stored(name, lambda: np.array_split(np.random.default_rng(0).permutation(outside(data, name)), FILES))
+
+
+def planted(n: int, d: int, z: int, is_clumped: bool, separation: float = 3) -> Path:
+    """100 unit balls around input rows, and z far rows spread through the files: alone, or in 5 tight clumps."""
+
+    def chunks() -> Iterator[np.ndarray]:
+        random, balls = np.random.default_rng([n, d, z]), PlantedBalls(n - z, d, 100, 0, separation, seed=1)
+        noise = random.standard_normal((5 if is_clumped else z, d))
+        noise *= random.uniform(100, 300, (len(noise), 1)) / np.linalg.norm(noise, axis=1)[:, None]
+        if is_clumped:
+            noise = noise[np.arange(z) % 5] + random.normal(0, 0.3 / d**0.5, (z, d))
+        groups = np.array_split(np.arange(balls.chunks), min(balls.chunks, len(chunk_sizes(n, d))))
+        for numbers, far in zip(groups, np.array_split(noise, len(groups)), strict=True):
+            yield random.permutation(
+                np.concatenate([*(balls.chunk(number)[1] for number in numbers), far]).astype(np.float32)
+            )
+
+    return stored(f"planted-{n}x{d}-{z}-{'clumped' if is_clumped else 'scattered'}-{separation}", chunks)
+
+
+def fingerprints(n: int) -> Path:
+    """2048 bits: 5,000 scaffolds of about 40 bits, each row keeping most of one and adding 15 common bits."""
+
+    def chunks() -> Iterator[np.ndarray]:
+        random = np.random.default_rng(n)
+        scaffolds = (2048 * random.random((5000, 40)) ** 2).astype(np.int64)
+        for size in chunk_sizes(n, 256):
+            places = np.c_[
+                scaffolds[random.integers(5000, size=size)], (2048 * random.random((size, 15)) ** 2).astype(np.int64)
+            ]
+            bits = np.zeros((size, 2048), bool)
+            bits[np.arange(size)[:, None], places] = random.random(places.shape) < 0.9
+            yield np.packbits(bits, axis=1)
+
+    return stored(f"fingerprints-{n}", chunks)
+
+
+def sentence_embeddings(n: int) -> Path:
+    """all-MiniLM-L6-v2 on the English sentences in the docstrings of the installed packages."""
+
+    def chunks() -> Iterator[np.ndarray]:
+        import onnxruntime
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
+
+        sentences: dict[str, None] = {}
+        for file in sorted(Path(sysconfig.get_path("purelib")).rglob("*.py")):
+            text = " ".join(file.read_text(errors="replace").split())
+            sentences.update(dict.fromkeys(re.findall(r"[A-Z][a-z]+(?: [a-z,]+){5,14}\.", text)))
+        chosen = sorted(list(sentences)[:n], key=len)
+        tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+        tokenizer.enable_padding()
+        model = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
+
+        def embed(batch: list[str]) -> np.ndarray:
+            ids = np.array([each.ids for each in tokenizer.encode_batch(batch)])
+            mask = (ids > 0).astype(np.int64)
+            states = model.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+            return np.asarray((states * mask[:, :, None]).sum(axis=1) / mask.sum(axis=1)[:, None])
+
+        yield from np.array_split(
+            np.concatenate([embed(chosen[at : at + 128]) for at in range(0, len(chosen), 128)]), FILES
+        )
+
+    return stored(f"sentences-{n}", chunks)

@@ -22,6 +22,13 @@ Entry = tuple[str, str, Callable[[], Figures]]
 """A case, a contestant, and how to run it."""
 
 
+def on(
+    source: Callable[[], Path], run: Callable[..., Figures], name: str, *options: object, **settings: float
+) -> Callable[[], Figures]:
+    """The input is made only if the case is run."""
+    return lambda: run(name, source(), *options, **settings)
+
+
 def ours(job: str, source: Path, *options: object) -> Figures:
     output = Path(tempfile.mkdtemp(prefix="kcenter-bench-"), "out")
     try:

@@ -21,7 +21,7 @@ from kcenter_spark.results.result import stored_features
 from kcenter_spark.spark import collect
 from kcenter_spark.spark.cells import weigh_cells
 from kcenter_spark.tables.hadoop import HadoopPath
-from kcenter_spark.tables.table import RowOutput
+from kcenter_spark.tables.output import RowOutput
 from scripts.bench import inputs, session
 from scripts.bench.measure import Entry, Figures
 from scripts.bench.peers.common import read_all
@@ -46,8 +46,21 @@ def tsplib(data: Path | None) -> Iterator[Entry]:
             gaps.append(summary.radius / summary.lower_bound)
         return spread("radius/published", radii) | {"bound/published_most": max(bounds)} | spread("radius/bound", gaps)
 
-    for effort in EFFORTS if data else ():
-        yield "TSPLIB", effort, partial(run, effort)
+    def by_radius() -> Figures:
+        assert data
+        rows = inputs.published(data / "tsplib/radii.csv")
+        options = [KCenterOptions(radius=row["radius"] + 0.01) for row in rows]
+        found = [
+            session.solve(kcenter, inputs.outside(data, row["instance"]), each).summary
+            for row, each in zip(rows, options, strict=True)
+        ]
+        counts = spread("centers/k", [each.k / row["k"] for each, row in zip(found, rows, strict=True)])
+        uncovered = sum(each.radius > each.target_radius for each in found)
+        return counts | spread("least_k/centers", [each.least_k / each.k for each in found]) | {"uncovered": uncovered}
+
+    if data:
+        yield from (("TSPLIB", effort, partial(run, effort)) for effort in EFFORTS)
+        yield "TSPLIB", "--radius", by_radius
 
 
 def kmeans_costs(data: Path | None) -> Iterator[Entry]:
@@ -126,9 +139,9 @@ def locality(data: Path | None) -> Iterator[Entry]:
         options = PartitionOptions(partitions=32)
         with tempfile.TemporaryDirectory() as folder, session.dataset(points, options) as dataset:
             if way == "partition":
-                partition(dataset, RowOutput(HadoopPath(dataset.context, f"{folder}/rows"), "parquet"), options)
+                partition(dataset, RowOutput(HadoopPath(dataset.context, f"{folder}/rows")), options)
             else:
-                (source,) = {piece.path for piece in dataset.table._groups}
+                (source,) = {piece.path for piece in dataset.table.pieces}
                 session.spark().read.parquet(source).repartition(32).write.parquet(f"{folder}/rows")
             parts = [stored_features(pq.read_table(file), points.shape[1]) for file in Path(folder).glob("rows/part-*")]
         rows, home = np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])

@@ -5,17 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from scripts.bench import inputs
-from scripts.bench.measure import Entry, Figures, ours, peer
+from scripts.bench.measure import Entry, on, ours, peer
 from scripts.bench.quality import QUALITY_SUITES
+from scripts.bench.sweep import SWEEP_SUITES
 
 MIXTURES = {"10M x 8": (10_000_000, 8), "1M x 128": (1_000_000, 128)}
-
-
-def on(
-    source: Callable[[], Path], run: Callable[..., Figures], name: str, *options: object, **settings: float
-) -> Callable[[], Figures]:
-    """The input is made only if the case is run."""
-    return lambda: run(name, source(), *options, **settings)
 
 
 def kcenter(_: Path | None) -> Iterator[Entry]:
@@ -39,4 +33,73 @@ def kmeans(_: Path | None) -> Iterator[Entry]:
             yield case, library, on(source, peer, "local_kmeans", "-k", k, "--variant", library, on_spark=False)
 
 
-SUITES = {suite.__name__: suite for suite in (kcenter, kmeans, *QUALITY_SUITES)}
+def outliers(data: Path | None) -> Iterator[Entry]:
+    shapes = [(n, d, z) for n in (10**5, 10**6, 10**7) for d in (3, 64) for z in (10, n // 100)]
+    cases: list[tuple[str, Callable[[], Path], int, int]] = [
+        (
+            f"{n:,} x {d}, z={z:,}, {'clumped' if clumped else 'scattered'}",
+            partial(inputs.planted, n, d, z, clumped),
+            100,
+            z,
+        )
+        for n, d, z in [*shapes, (10**7, 8, 10**5)]
+        for clumped in (False, True)
+    ]
+    cases += [
+        (f"{10**6:,} x {d}, z=1,000, 2.5 apart", partial(inputs.planted, 10**6, d, 1000, False, 2.5), 100, 1000)
+        for d in (3, 64)
+    ]
+    if data:
+        cases += [
+            (name, partial(inputs.outside_stored, data, name), 20, z) for name, z in (("shuttle", 244), ("kdd99", 2470))
+        ]
+    for case, source, k, z in cases:
+        yield case, "outliers", on(source, ours, "outliers", "-k", k, "-z", z)
+        yield case, "coreset", on(source, peer, "coreset", "-k", k, "-z", z, limit=150 if z >= 10**5 else 60)
+
+
+def tightening(data: Path | None) -> Iterator[Entry]:
+    cases: list[tuple[str, Callable[[], Path], str]] = [
+        ("Fashion-MNIST", inputs.fashion_mnist, "euclidean"),
+        ("10M x 8", partial(inputs.mixture, *MIXTURES["10M x 8"]), "euclidean"),
+    ]
+    for name in ("geonames", "usa13509", "pla85900") if data else ():
+        cases.append(
+            (name, partial(inputs.outside_stored, data, name), "haversine" if name == "geonames" else "euclidean")
+        )
+    for name, source, metric in cases:
+        for k in (10, 100, 1000):
+            for effort in ("none", "normal"):
+                yield (
+                    f"{name}, k={k}",
+                    effort,
+                    on(source, ours, "kcenter", "-k", k, "--metric", metric, "--effort", effort),
+                )
+            yield (
+                f"{name}, k={k}",
+                "farthest-first",
+                on(source, ours, "select", "-k", k, "--metric", metric, "--id", "id"),
+            )
+
+
+def select(_: Path | None) -> Iterator[Entry]:
+    on_numbers = ("numpy", "scikit-matter", "fpsample")
+    cases = [
+        ("100k x 384", partial(inputs.mixture, 10**5, 384, 1000), "cosine", 10_000, (), 0),
+        ("1M x 384", partial(inputs.mixture, 10**6, 384, 1000), "cosine", 10_000, on_numbers, 180),
+        ("100k fingerprints", partial(inputs.fingerprints, 10**5), "tanimoto", 10_000, (), 0),
+        ("1M fingerprints", partial(inputs.fingerprints, 10**6), "tanimoto", 10_000, ("rdkit", "numpy"), 90),
+        ("sentences", partial(inputs.sentence_embeddings, 30_000), "cosine", 3_000, on_numbers, 60),
+        ("500k x 3", partial(inputs.mixture, 5 * 10**5, 3), "euclidean", 100_000, (), 0),
+        ("5M x 3", partial(inputs.mixture, 5 * 10**6, 3), "euclidean", 100_000, ("fpsample",), 180),
+    ]
+    for name, source, metric, k, peers, limit in cases:
+        yield name, "select", on(source, ours, "select", "-k", k, "--metric", metric, "--id", "id")
+        for variant in peers:
+            options = ("-k", k, "--metric", metric, "--variant", variant)
+            yield name, variant, on(source, peer, "local_greedy", *options, on_spark=False, limit=limit)
+
+
+SUITES = {
+    suite.__name__: suite for suite in (kcenter, kmeans, outliers, tightening, select, *QUALITY_SUITES, *SWEEP_SUITES)
+}

@@ -9,7 +9,7 @@ from kcenter_spark.errors import InputError
 from tests import oracles
 from tests.jobs import as_table
 
-JOBS = {"kcenter": (), "threshold": ("--epsilon", 0.01), "kmeans": ()}
+JOBS = {"kcenter": (), "threshold": ("--epsilon", 0.01), "outliers": ("-z", 0), "select": (), "kmeans": ()}
 
 chooses_rows = pytest.mark.parametrize("fit", [job for job in JOBS if job != "kmeans"], indirect=True)
 

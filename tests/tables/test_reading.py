@@ -8,7 +8,7 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 
 from kcenter_spark.errors import InputError
 from kcenter_spark.options import InputOptions
-from kcenter_spark.tables import parquet
+from kcenter_spark.tables import local
 from kcenter_spark.tables.columns import choose_columns
 from tests.jobs import as_table
 
@@ -96,8 +96,8 @@ def test_an_unreadable_path_is_explained(jobs, name, message):
 
 @pytest.mark.parametrize("parallelism", [1, 2, 7, 64])
 def test_tasks_share_every_row_once_and_evenly(parallelism):
-    groups = [parquet.Piece("f", index, 0, rows, 8) for index, rows in enumerate([0, 5, 3_000_000, 70, 0, 999_999])]
-    tasks = parquet._share_out(groups, parallelism)
+    groups = [local.Piece("f", index, 0, rows, 8) for index, rows in enumerate([0, 5, 3_000_000, 70, 0, 999_999])]
+    tasks = local.share_out(groups, parallelism)
     for group in groups:
         ranges = [(piece.start, piece.stop) for task in tasks for piece in task if piece.group == group.group]
         assert [0, *(stop for _, stop in ranges)] == [*(start for start, _ in ranges), group.stop]

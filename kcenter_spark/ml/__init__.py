@@ -1,0 +1,1 @@
+"""pyspark.ml estimators and models over the same drivers as the jobs."""

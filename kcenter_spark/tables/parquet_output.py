@@ -1,0 +1,49 @@
+"""Parquet files that the tasks write themselves."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark import RDD
+
+from kcenter_spark.tables.arrow import in_heaps
+from kcenter_spark.tables.hadoop import HadoopPath
+
+ROW_GROUP_BYTES = 64 << 20
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+def write_locally(batches: "RDD[pa.RecordBatch]", schema: pa.Schema, folder: HadoopPath) -> None:
+    folder.make_folder()
+    batches.mapPartitionsWithIndex(partial(_write_part, schema, str(folder.local))).collect()
+
+
+def _write_part(schema: pa.Schema, folder: str, part: int, batches: Iterable[pa.RecordBatch]) -> list[None]:
+    """One part file, which appears whole even if two attempts of a task write it at once."""
+    draft = f"{folder}/.{uuid.uuid4().hex}"
+    # A dictionary of floats is slow to build and is nearly always thrown away.
+    repetitive = [field.name for field in schema if not (pa.types.is_floating(field.type) or field.type.num_fields)]
+    with pq.ParquetWriter(draft, schema, use_dictionary=repetitive) as writer:
+        for held in in_heaps(batches, ROW_GROUP_BYTES):
+            writer.write_table(pa.Table.from_batches(held, schema))
+    os.replace(draft, f"{folder}/part-{part:05}.parquet")
+    return []
+
+
+def with_fields(schema: pa.Schema, fields: Sequence[pa.Field]) -> pa.Schema:
+    """Spark trusts its own note of the schema, which also marks Vector columns, so extend that too."""
+    metadata = dict(schema.metadata or {})
+    if SPARK_SCHEMA in metadata:
+        note = json.loads(metadata.pop(SPARK_SCHEMA))
+        if [field["name"] for field in note["fields"]] == schema.names:
+            names = {"int32": "integer", "int64": "long", "bool": "boolean", "double": "double"}
+            note["fields"] += [
+                {"name": field.name, "type": names[str(field.type)], "nullable": True, "metadata": {}}
+                for field in fields
+            ]
+            metadata[SPARK_SCHEMA] = json.dumps(note).encode()
+    return pa.schema([*schema, *fields], metadata)

@@ -1,0 +1,84 @@
+import os
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from tests.clusters import daemons, every_job
+from tests.clusters.daemons import run, start
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("yarn")
+    (folder / "conf").mkdir()
+    opens = "--add-opens=java.base/java.lang=ALL-UNNAMED"
+    words = [
+        daemons.JAVA,
+        "-Xmx1g",
+        opens,
+        "-cp",
+        daemons.TOOLS / "hadoop/*",
+        daemons.ROOT / "scripts/yarn/MiniCluster.java",
+        folder,
+    ]
+    with daemons.daemon(words, folder / "cluster.log", "READY") as process:
+        variables = {"HADOOP_CONF_DIR": str(folder / "conf"), "XDG_CACHE_HOME": str(folder / "cache")}
+        conf = {
+            "spark.yarn.jars": f"local:{daemons.SPARK_HOME}/jars/*",
+            "spark.executor.instances": 1,
+            "spark.yarn.report.interval": "200ms",
+            "spark.ui.enabled": "false",
+            "spark.yarn.appMasterEnv.SPARK_LOCAL_IP": "127.0.0.1",
+            "spark.executorEnv.SPARK_LOCAL_IP": "127.0.0.1",
+        }
+        launch = ["--master", "yarn", *(word for key, value in conf.items() for word in ("--conf", f"{key}={value}"))]
+
+        def hdfs(*words):
+            command = [daemons.SPARK_HOME / "bin/spark-class", "org.apache.hadoop.fs.FsShell", *words]
+            return subprocess.check_output(
+                command, env=os.environ | variables | {"SPARK_HOME": str(daemons.SPARK_HOME)}, text=True
+            )
+
+        yield SimpleNamespace(process=process, variables=variables, launch=launch, hdfs=hdfs)
+
+
+@pytest.fixture(scope="module")
+def modes(cluster, tmp_path_factory):
+    """In client mode the nodes have the three packages. In cluster mode they have nothing."""
+    archive = tmp_path_factory.mktemp("packed") / "env.tar.gz"
+    run("pack-env", "-o", archive)
+    cluster.hdfs("-put", archive, "/env.tar.gz")
+    return {
+        "client": [*cluster.launch, "--conf", f"spark.pyspark.python={daemons.EXECUTOR_PYTHON}"],
+        "cluster": [*cluster.launch, "--deploy-mode", "cluster", "--environment", "hdfs:///env.tar.gz"],
+    }
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_every_job_on_hdfs_agrees_with_one_core(cluster, modes, reference, tmp_path, mode):
+    said = [run(*words, *modes[mode], **cluster.variables) for words in every_job.requests(f"hdfs:///{mode}")]
+    assert "Chose 6 centers for 140,000 rows." in said[1]
+    assert "The result holds for this data." in said[-1]
+    cluster.hdfs("-get", f"/{mode}", tmp_path)
+    assert not every_job.differences(tmp_path / mode, reference)
+    assert not list((tmp_path / mode).glob(".*draft*"))
+
+
+def test_cluster_mode_reports_the_cause_and_the_status(cluster, modes):
+    said = run(
+        "kcenter", "hdfs:///absent", "-k", 3, "-o", "hdfs:///never", *modes["cluster"], status=2, **cluster.variables
+    )
+    assert "No file matches" in said
+    assert "outcome" not in cluster.hdfs("-ls", "-R", "/user")
+
+
+def test_sigterm_in_cluster_mode_ends_the_application(cluster, modes, reference):
+    cluster.hdfs("-mkdir", "/stopped")
+    words = ["select", (reference / "generate").as_uri(), "-k", 9000, "--max-collect", 1, "-o", "hdfs:///stopped/out"]
+    job = start(*words, *modes["cluster"], **cluster.variables)
+    daemons.wait_for(lambda: "draft" in cluster.hdfs("-ls", "/stopped"), "the job to begin")
+    job.terminate()
+    assert job.wait(120) == 143
+    daemons.wait_for(lambda: not daemons.descendants([cluster.process], "container_"), "the containers to end", 60)
+    assert not cluster.hdfs("-ls", "/stopped").strip()

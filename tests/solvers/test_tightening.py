@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+from kcenter_spark.geometry.edges import Edges
+from kcenter_spark.geometry.euclidean import Euclidean
+from kcenter_spark.solvers.bound_search import BoundSearch
+from kcenter_spark.solvers.cover_search import CoverSearch
+from kcenter_spark.solvers.duals import spread_weight
+from kcenter_spark.solvers.reserve import Reserve
+from tests import oracles
+
+
+def test_edges_list_exactly_the_close_pairs():
+    rows, candidates = oracles.blobs(2500, 2, 9, spread=40), oracles.blobs(600, 2, 9, spread=40)
+    close, edges = oracles.distances(rows, candidates) <= 1, Edges.within(Euclidean(), rows, candidates, 1, 10**7)
+    assert edges.candidates.tolist() == close.nonzero()[1].tolist()
+    assert edges.rows.tolist() == close.T.nonzero()[1].tolist()
+    assert np.diff(edges.row_starts).tolist() == close.sum(axis=0).tolist()
+    assert Edges.within(Euclidean(), rows, candidates, 1, 100) is None
+
+
+def test_the_weights_come_close_to_the_linear_programs():
+    points = np.random.default_rng(0).random((300, 2))
+    close = oracles.distances(points, points) <= 0.13
+    best = -linprog(-np.ones(300), A_ub=close, b_ub=np.ones(300)).fun
+    weights, _, _ = spread_weight(
+        Edges.within(Euclidean(), points, points, 0.13, 10**6), np.inf, 1000, must_reach=False
+    )
+    assert 0.985 * best <= weights.sum() / (close @ weights).max() <= best * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("z", [0, 2])
+def test_against_brute_force(z):
+    optimal = 0
+    for seed in range(60):
+        points, k = oracles.small_case(seed)
+        reserve = Reserve(Euclidean(), oracles.as_rows(points), z)
+        start, best = reserve.spend(np.zeros(1, np.int64), k), oracles.best_radius(points, k, z=z)
+        search = CoverSearch(reserve, start, seed)
+        fit = search.shrink_radius(start, 4e7, 0.0)
+        assert fit.radius == pytest.approx(oracles.radius(points, reserve.points[fit.centers], z=z))
+        assert fit.radius <= reserve.fit(start).radius
+        optimal += fit.radius <= best * (1 + 1e-9)
+        if best and (
+            proof := BoundSearch(reserve, search.hard, search.candidates).largest_bound(k, 0, fit.radius, 1e7, 1e-3)
+        ):
+            assert proof.bound <= best
+            assert oracles.proves(points, proof.features, proof.weights, proof.counts, proof.bound, k, z)
+    assert optimal >= (60 if z == 0 else 52)
