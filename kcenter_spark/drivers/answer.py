@@ -43,7 +43,7 @@ def to_result(
         claims["guarantee"] = None
         if certificate and not is_for_radius:
             with data.round("check certificate"):
-                certificate, _ = made_to_hold(data, certificate, asked_k or k, claims.get("z", 0))
+                certificate = made_to_hold(data, certificate, asked_k or k, claims.get("z", 0))
     centers = center_table(answer.centers.features, answer.coverage, answer.centers.ids)
     if data.columns.kept:
         with data.round("fetch kept columns"):

@@ -20,7 +20,7 @@ def rim_certificate(data: Dataset, answer: Answer, k: int, z: int) -> Certificat
     if witnesses is None:
         return None
     with data.round("weigh witnesses"):
-        return made_to_hold(data, witnesses, k, z)[0]
+        return made_to_hold(data, witnesses, k, z)
 
 
 def rim_witnesses(data: Dataset, answer: Answer, z: int) -> Certificate | None:

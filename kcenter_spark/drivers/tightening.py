@@ -17,8 +17,7 @@ from kcenter_spark.drivers.paper_rounds import measured
 from kcenter_spark.geometry.arrays import Indices
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.rows import Rows
-from kcenter_spark.solvers.bound_search import BoundSearch
-from kcenter_spark.solvers.certificate import Certificate, stronger
+from kcenter_spark.solvers.bound_search import BoundSearch, balls_needed
 from kcenter_spark.solvers.cover_search import CoverSearch, rims_of
 from kcenter_spark.solvers.probes import BANDS
 from kcenter_spark.solvers.reserve import Fit, Reserve, pair_work
@@ -26,15 +25,18 @@ from kcenter_spark.spark import collect
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.measure import Coverage
 from kcenter_spark.spark.survey import Findings, Survey
-from kcenter_spark.spark.witnesses import made_to_hold
+from kcenter_spark.spark.witnesses import rescaled_on_all_rows
 
 WHOLE_INPUT_ROWS = 1 << 16
 WHOLE_INPUT_VALUES = 1 << 21
 SURVEY_ROWS = 20_000
 SURVEY_VALUES = 1 << 21
-COVERER_WORK = 6e8
+COVERER_WORK = 4e8
 MOST_OUTLIERS_IN_PROGRAM = 2000
 TYPICAL_K = 100
+MARGIN = 0.03
+"""Weight to spare for the rows that a bound's search has not seen."""
+RETRIES = 3
 CLOSED = 1 + 1e-9
 WORTHWHILE = 1.002
 
@@ -44,11 +46,12 @@ class Effort:
     work: float
     """For the search on the driver, in the reserve's units. The bound gets a share more."""
     surveys: int
+    """The most. Once passes cost more than the search, half as many."""
     patience: int
-    bound_passes: int
+    proofs: int
 
 
-EFFORTS = {"normal": Effort(4e9, 10, 3, 2), "high": Effort(6e10, 40, 6, 6)}
+EFFORTS = {"normal": Effort(4e9, 10, 2, 1), "high": Effort(6e10, 40, 6, 3)}
 
 
 def has_room(data: Dataset, k: int) -> bool:
@@ -153,10 +156,11 @@ class Tightening:
     def _alternate(self, search: CoverSearch, best: Answer) -> Answer:
         centers, hope, stalls = self.centers, math.inf, 0
         # Later searches are shorter: they mostly mend what a survey found, and so disturb less.
-        decay = 0.05 ** (1 / self._effort.surveys)
-        for step in range(self._effort.surveys):
+        surveys = self._affordable_surveys(len(centers))
+        decay = 0.08 ** (1 / surveys)
+        for step in range(surveys):
             with self._data.round("search"):
-                fit = search.shrink_radius(centers, self._work * (1 - decay) * decay**step, 0.002, hope)
+                fit = search.shrink_radius(centers, 0.7 * self._work * (1 - decay) * decay**step, 0.002, hope)
             coverage, _ = self._survey(fit, search)
             centers, hope = fit.centers, fit.radius
             stalls = 0 if coverage.radius * WORTHWHILE < best.coverage.radius else stalls + 1
@@ -171,6 +175,11 @@ class Tightening:
                 break
         return best
 
+    def _affordable_surveys(self, k: int) -> int:
+        n, most = self._data.n, self._effort.surveys
+        each = COVERER_WORK + pair_work(self.reserve.points, n * min(k, 500), 8 * n)
+        return int(np.clip(1.5 * self._effort.work / each, most // 2, most))
+
     def _survey(
         self, fit: Fit, search: CoverSearch | None, radius: float | None = None, wants_centers: bool = True
     ) -> tuple[Coverage, Findings]:
@@ -179,7 +188,8 @@ class Tightening:
         radius = fit.radius if radius is None else radius
         rows = min(SURVEY_ROWS, SURVEY_VALUES // data.row_values, data.collect_limit // 2, self._room - len(reserve))
         witnesses = search.witnesses() if search and not self._is_whole else None
-        scoring = pair_work(reserve.points, data.n * 2 * (len(witnesses.weights) if witnesses else 1), 0)
+        pairs = data.n * (len(witnesses.weights) if witnesses else 1)
+        scoring = pair_work(reserve.points, pairs, 0) + 1.5 * pairs
         survey = Survey(
             Centers(data.metric, reserve.points[fit.centers]),
             self._z,
@@ -208,19 +218,24 @@ class Tightening:
         if _is_closed(answer) or self._z > MOST_OUTLIERS_IN_PROGRAM:
             return answer
         bounds, high = BoundSearch(self.reserve, search.hard, search.candidates), answer.coverage.radius
-        passes = 1 if self._is_whole else self._effort.bound_passes
-        for _ in range(passes):
+        work, margin, wanted = (
+            0.6 * self._work,
+            1e-6 if self._is_whole else MARGIN * max(1, math.log(data.distinct_rows / len(self.reserve)) / 2),
+            self._effort.proofs,
+        )
+        for _ in range(1 if self._is_whole else wanted + RETRIES):
             with data.round("weigh witnesses"):
-                low, margin = best.bound if best else 0.0, 1e-3 if self._is_whole else 0.06
-                found: Certificate | None = bounds.largest_bound(k, low, high, 0.35 * self._work / passes, margin)
+                found = bounds.largest_bound(k, best.bound if best else 0.0, high, work, margin)
                 if found is None:
                     break
-                proven, heaviest = made_to_hold(data, found, k, self._z)
-                best = stronger(best, proven)
-                if not heaviest:
-                    break
-                bounds.propose(self.reserve.add(heaviest))
-                high = found.bound
+                promised, (found, heaviest) = balls_needed(found, self._z), rescaled_on_all_rows(data, found)
+            bounds.propose(self.reserve.add(heaviest))
+            if (balls := balls_needed(found, self._z)) > k * (1 + 1e-8):
+                best, wanted = found, wanted - 1
+            else:
+                high, margin, work = found.bound, promised / max(balls, 1) - 1, 0.2 * self._work
+            if not wanted:
+                break
         return replace(answer, certificate=best)
 
 

@@ -182,7 +182,8 @@ class CoverSearch:
 
     def _find_coverers(self, radius: float) -> None:
         reserve, witnesses = self.reserve, self.witnesses()
-        reserve.charge(len(reserve) * len(witnesses.weights) * 2, len(reserve) * 5)
+        reserve.charge(len(reserve) * len(witnesses.weights), 0)
+        reserve.work += 1.5 * len(reserve) * len(witnesses.weights)
         self._is_candidate[witnesses.best_coverers(reserve.points, reserve.rows.hashes, radius).rows] = True
 
     def _without_cheapest(self, fit: Fit, radius: float, count: int) -> Indices:

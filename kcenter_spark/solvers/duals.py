@@ -1,8 +1,9 @@
 """Witness weights from the covering linear program.
 
-Its dual is a game: one player spreads weight over the rows, and the other picks the candidate that
-covers the most. Predictive regret matching (Farina, Kroer and Sandholm, AAAI 2021) plays it with
-two sweeps over the edges a step. Nothing rests on its accuracy: any weights are checked afterwards.
+Candidates have prices and rows have weights. At the optimum a candidate in use carries a weight of
+1, and a row with weight pays a price of 1. So each is multiplied by how far it is from that, with a
+nudge along its latest change that damps the swings. Dense and sparse regions settle at the same
+pace. Nothing rests on its accuracy: any weights are checked afterwards.
 """
 
 import numpy as np
@@ -11,56 +12,64 @@ from kcenter_spark.geometry.arrays import Floats, Indices
 from kcenter_spark.geometry.compiled import compiled
 from kcenter_spark.geometry.edges import Edges, Members
 
-CHECK_EVERY = 10
-UNITS_PER_BALL = 4096
+CHECK_EVERY = 15
+FAINT = 1e-7
 
 
-def spread_weight(edges: Edges, needed: float, steps: int, must_reach: bool) -> tuple[Floats, float, int]:
-    """Whole-number weights, how many balls they show to be needed, and the steps taken.
+def spread_weight(edges: Edges, needed: float, steps: int) -> tuple[Floats, int]:
+    """Weights of which no candidate carries more than 1, and the steps taken.
 
-    It stops early once more than `needed` are shown, or, if it `must_reach` that, once a
-    fractional cover by fewer is found.
+    It stops early once more steps would hardly change whether they add up to more than `needed`.
     """
-    rows, candidates = _Player(len(edges.candidate_starts) - 1), _Player(len(edges.row_starts) - 1)
-    best, best_balls, step = rows.mix, 0.0, 0
-    while step < steps and best_balls <= needed:
-        step += 1
-        candidates.learn(_spread(edges.candidate_starts, edges.candidates, rows.mix, len(candidates.mix)), step)
-        rows.learn(-_spread(edges.row_starts, edges.rows, candidates.mix, len(rows.mix)), step)
+    of_rows, of_candidates = (edges.candidate_starts, edges.candidates), (edges.row_starts, edges.rows)
+
+    def feasible(weights: Floats) -> Floats:
+        return weights / _largest(*of_rows, _sums(*of_candidates, weights))
+
+    weights = best = feasible(np.ones(len(edges.candidate_starts) - 1))
+    prices = np.ones(len(edges.row_starts) - 1)
+    prices /= _largest(*of_candidates, _sums(*of_rows, prices))
+    last_loads, last_paid, weight_total, price_total = 1.0, 1.0, 0 * weights, 0 * prices
+    for step in range(1, steps + 1):
+        loads = np.clip(_sums(*of_candidates, weights), 0.25, 4)
+        prices = np.maximum(prices * loads * np.sqrt(loads / last_loads), FAINT)
+        paid = np.clip(_sums(*of_rows, prices), 0.25, 4)
+        weights = np.maximum(weights / (paid * np.sqrt(paid / last_paid)), FAINT)
+        last_loads, last_paid = loads, paid
+        weight_total += step * step * weights
+        price_total += step * step * prices
         if step % CHECK_EVERY == 0 or step == steps:
-            for mix in (rows.mix, rows.average()):
-                balls = 1 / _spread(edges.candidate_starts, edges.candidates, mix, len(candidates.mix)).max()
-                best, best_balls = (mix, balls) if balls > best_balls else (best, best_balls)
-            if (
-                must_reach
-                and _spread(edges.row_starts, edges.rows, candidates.average(), len(rows.mix)).min() * needed > 1.0001
-            ):
-                break
-    return np.rint(best * best_balls * UNITS_PER_BALL), best_balls, step
-
-
-class _Player:
-    def __init__(self, count: int) -> None:
-        self.mix = np.full(count, 1 / count)
-        self._regret, self._total = np.zeros(count), np.zeros(count)
-
-    def learn(self, payoffs: Floats, step: int) -> None:
-        latest = payoffs - np.cumsum(payoffs * self.mix)[-1]
-        self._regret = np.maximum(self._regret + latest, 0)
-        predicted = np.maximum(self._regret + latest, 0)
-        if predicted.any():
-            self.mix = predicted / np.cumsum(predicted)[-1]
-        self._total += step * step * self.mix
-
-    def average(self) -> Floats:
-        return self._total / np.cumsum(self._total)[-1]
+            best = max(best, feasible(feasible(weight_total)), key=np.sum)
+            cover = price_total * _largest(*of_candidates, 1 / _sums(*of_rows, price_total))
+            # The optimum lies between these two sums.
+            if cover.sum() - best.sum() < max(1e-4 * needed, abs(best.sum() - needed)):
+                return best, step
+    return best, steps
 
 
 @compiled
-def _spread(starts: Indices, members: Members, mix: Floats, count: int) -> Floats:
-    total = np.zeros(count)
-    for source in range(len(mix)):
-        if mix[source] > 0:
-            for edge in range(starts[source], starts[source + 1]):
-                total[members[edge]] += mix[source]
-    return total
+def _sums(starts: Indices, members: Members, values: Floats) -> Floats:
+    sums = np.empty(len(starts) - 1)
+    for owner in range(len(sums)):
+        # Two sums in turn hide the adder's latency. Unsigned places need no check for negative ones.
+        first = second = 0.0
+        start, count = np.uint64(starts[owner]), np.uint64(starts[owner + 1] - starts[owner])
+        for pair in range(count >> np.uint64(1)):
+            edge = start + np.uint64(2) * np.uint64(pair)
+            first += values[np.uint32(members[edge])]
+            second += values[np.uint32(members[edge + np.uint64(1)])]
+        if count & np.uint64(1):
+            first += values[members[start + count - np.uint64(1)]]
+        sums[owner] = first + second
+    return sums
+
+
+@compiled
+def _largest(starts: Indices, members: Members, values: Floats) -> Floats:
+    largest = np.empty(len(starts) - 1)
+    for owner in range(len(largest)):
+        most = 1e-300
+        for edge in range(starts[owner], starts[owner + 1]):
+            most = max(most, values[np.uint32(members[np.uint64(edge)])])
+        largest[owner] = most
+    return largest

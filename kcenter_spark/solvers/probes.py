@@ -80,26 +80,28 @@ class Witnesses:
     rows: Centers
     weights: Floats
 
-    def best_coverers(self, points: Points, hashes: Hashes, radius: float) -> Choice:
+    def best_coverers(self, points: Points, hashes: Hashes, radius: float, among: Indices | None = None) -> Choice:
         """For each witness, the row within `radius` of it that has the most weight within `radius`."""
+        if among is not None and len(among) < len(points):
+            found = self.best_coverers(points.take(among, axis=0), hashes[among], radius)
+            return Choice(among[found.rows], found.groups, found.values)
         loads, tiles = np.zeros(len(points)), []
-        for rows, among, close in self.rows.within(points, radius):
-            loads[rows] += self.rows.tile_weight(close, self.weights[among])
-            tiles.append((rows, among, np.packbits(close, axis=1)))
+        for rows, some, close in self.rows.within(points, radius):
+            loads[rows] += self.rows.tile_weight(close, self.weights[some])
+            tiles.append((rows, some, np.packbits(close, axis=1)))
         ranking = np.lexsort((hashes, -loads))
         ranks, best = np.empty(len(points), np.int32), np.full(len(self.rows), len(points), np.int32)
         ranks[ranking] = np.arange(len(points))
-        for rows, among, packed in tiles:
-            _least_rank(np.unpackbits(packed, axis=1, count=len(rows)), ranks[rows], among, best)
+        for rows, some, packed in tiles:
+            _least_rank(np.unpackbits(packed, axis=1, count=len(rows)), ranks[rows], some, best)
         covered = np.flatnonzero(best < len(points))
         return Choice(ranking[best[covered]], covered, -loads[ranking[best[covered]]])
 
-    def provable(self, points: Points, hashes: Hashes, bound: float, capacity: float) -> tuple[float, Choice]:
-        """The largest bound up to the given one at which no row carries `capacity`, and the rows that carry most."""
+    def provable(self, points: Points, bound: float, capacity: float) -> float:
+        """The largest bound, up to the given one, at which no row carries `capacity`."""
         loads = self.rows.weight_within(points, just_below(bound), self.weights)
         rows = np.flatnonzero(loads >= capacity)
         loads = loads[rows]
-        heaviest = Choice.of(rows, self.rows.nearest(points[rows])[0], -loads, hashes, 1)
         while len(rows):
             for distances in self.rows.metric.pairs(points[rows[np.argsort(-loads)[:4]]], self.rows.points):
                 close = np.flatnonzero(distances < bound)
@@ -109,7 +111,7 @@ class Witnesses:
             rest = rows[np.argsort(-loads)[4:]]
             loads = self.rows.weight_within(points[rest], just_below(bound), self.weights)
             rows, loads = rest[loads >= capacity], loads[loads >= capacity]
-        return bound, heaviest
+        return bound
 
 
 @compiled

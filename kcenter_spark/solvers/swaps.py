@@ -11,6 +11,7 @@ from kcenter_spark.geometry.compiled import compiled, inlined
 from kcenter_spark.geometry.edges import Edges, Members
 
 MOST_TRIED = 64
+VISIT_WORK = 4
 HEAVIEST = 12
 """With outliers, a row weighs at most this many times its mass, or noise would draw every center."""
 NEVER = -(1 << 62)
@@ -21,7 +22,10 @@ def search(
 ) -> tuple[bool, int]:
     """Swap `chosen` in place until rows of mass at most `spare` are uncovered. Returns success and the work done."""
     lists = edges.row_starts, edges.rows, edges.candidate_starts, edges.candidates
-    return _search(*lists, chosen, masses, weights, spare, int(work), np.uint64(seed % 2**63 | 1))
+    is_covered, visits = _search(
+        *lists, chosen, masses, weights, spare, int(work / VISIT_WORK), np.uint64(seed % 2**63 | 1)
+    )
+    return is_covered, visits * VISIT_WORK
 
 
 @inlined

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kcenter_spark.geometry.arrays import Indices, Mask
+from kcenter_spark.geometry.arrays import Indices
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.hashing import remix, uniform
 from kcenter_spark.solvers import probes
@@ -66,13 +66,9 @@ class Survey:
                 Chosen.of(block, self.rims.better_centers(block.metric, block.points, block.hashes, label, 2), 2)
             )
         if self.witnesses is not None:
-            candidates.append(self._coverers(self.witnesses, block, lots < self.coverer_rate))
+            tried = np.flatnonzero(lots < self.coverer_rate)
+            candidates.append(
+                Chosen.of(block, self.witnesses.best_coverers(block.points, block.hashes, self.radius, tried), 1)
+            )
         totals = np.bincount(strata, minlength=k * probes.BANDS)
         return Findings(Tally.of(k, self.z, label, distance), totals, hard, tuple(candidates))
-
-    def _coverers(self, witnesses: probes.Witnesses, block: Block, tried: Mask) -> Chosen:
-        rows = np.flatnonzero(tried)
-        found = witnesses.best_coverers(
-            block.points if tried.all() else block.points[rows], block.hashes[rows], self.radius
-        )
-        return Chosen.of(block, Choice(rows[found.rows], found.groups, found.values), 1)

@@ -24,9 +24,7 @@ def test_the_weights_come_close_to_the_linear_programs():
     points = np.random.default_rng(0).random((300, 2))
     close = oracles.distances(points, points) <= 0.13
     best = -linprog(-np.ones(300), A_ub=close, b_ub=np.ones(300)).fun
-    weights, _, _ = spread_weight(
-        Edges.within(Euclidean(), points, points, 0.13, 10**6), np.inf, 1000, must_reach=False
-    )
+    weights, _ = spread_weight(Edges.within(Euclidean(), points, points, 0.13, 10**6), best, 1000)
     assert 0.985 * best <= weights.sum() / (close @ weights).max() <= best * (1 + 1e-9)
 
 
