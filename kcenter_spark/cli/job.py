@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -65,6 +66,10 @@ def _application() -> Iterator["SparkContext"]:
         if os.path.isfile(__file__):  # A package that came in a zip reaches the workers only after they start.
             conf.setIfMissing("spark.python.daemon.module", "kcenter_spark.quick_start")
         os.environ["PYSPARK_PYTHON"] = sys.executable
+        # spark-submit allows the driver one thread, though the workers are idle while it solves.
+        cores = re.match(r"local\[(\d+)", master)
+        if master != "local":
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", cores[1] if cores else str(os.cpu_count()))
     # Python has nothing else to do while the JVM starts.
     imports = threading.Thread(target=importlib.import_module, args=["kcenter_spark.cli.run"])
     imports.start()

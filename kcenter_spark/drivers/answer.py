@@ -38,6 +38,8 @@ def to_result(
     k, certificate, is_for_radius = len(answer.centers), answer.certificate, "target_radius" in claims
     if asked_k is not None and k < asked_k and answer.coverage.radius == 0:
         notes += (why_fewer(k, asked_k, " besides the outliers" if answer.coverage.outliers else ""),)
+    if claims.get("guarantee"):
+        claims["guarantee"] = round(claims["guarantee"], 12)
     if not data.metric.is_proven:
         # The factors rest on the triangle inequality. A bound that is checked on the rows does not.
         claims["guarantee"] = None

@@ -1,9 +1,13 @@
 """A bound for any z. Witnesses must outnumber the outliers, so each cluster gives its farthest members."""
 
+from functools import partial
+
 import numpy as np
 
 from kcenter_spark.drivers.answer import Answer
+from kcenter_spark.geometry.arrays import Floats
 from kcenter_spark.geometry.centers import Centers
+from kcenter_spark.geometry.hashing import remix, uniform
 from kcenter_spark.solvers.certificate import Certificate
 from kcenter_spark.solvers.probes import Choice
 from kcenter_spark.spark.blocks import Block
@@ -12,6 +16,7 @@ from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.witnesses import made_to_hold
 
 SPARE_PER_CLUSTER = 64
+SCOUTS = 64
 MOST_WITNESSES = 1 << 18
 
 
@@ -36,15 +41,23 @@ def rim_witnesses(data: Dataset, answer: Answer, z: int) -> Certificate | None:
     count = min(count, int(sizes.max()), 16 * most // len(sizes))
     centers = Centers(data.metric, data.points(answer.centers))
 
-    def farthest(block: Block) -> Chosen:
-        label, distance = centers.nearest(block.points)
-        inside = np.flatnonzero(distance <= radius)
-        return Chosen.of(block, Choice.of(inside, label[inside], -distance[inside], block.hashes, count), count)
-
     with data.round("gather witnesses"):
-        rows = data.fold(farthest, Chosen.merge).distinct()
+        nearest = np.zeros(len(centers))
+        if count > 4 * SCOUTS:
+            # A thin sample shows how far out each cluster's share begins, so that blocks send little more.
+            scouts = data.fold(partial(_farthest, centers, nearest, radius, SCOUTS, SCOUTS / count), Chosen.merge)
+            last = np.cumsum(found := np.bincount(scouts.groups, minlength=len(centers)))[found == SCOUTS] - 1
+            nearest[found == SCOUTS] = -scouts.rows.scores[last]
+        rows = data.fold(partial(_farthest, centers, nearest, radius, count, 1.0), Chosen.merge).distinct()
     counts = np.minimum(rows.counts, count)
     return Certificate(radius, rows.features, counts.astype(np.float64), counts)
+
+
+def _farthest(centers: Centers, nearest: Floats, radius: float, count: int, rate: float, block: Block) -> Chosen:
+    rows = np.flatnonzero(uniform(remix(block.hashes, 7)) < rate)
+    label, distance = centers.nearest(block.points if rate == 1 else block.points.take(rows, axis=0))
+    wanted = np.flatnonzero((distance >= nearest[label]) & (distance <= radius))
+    return Chosen.of(block, Choice.of(rows[wanted], label[wanted], -distance[wanted], block.hashes, count), count)
 
 
 def _held(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class Effort:
     proofs: int
 
 
-EFFORTS = {"normal": Effort(4e9, 10, 2, 1), "high": Effort(6e10, 40, 6, 3)}
+EFFORTS = {"normal": Effort(4e9, 10, 2, 1), "high": Effort(3.2e10, 40, 6, 3)}
 
 
 def has_room(data: Dataset, k: int) -> bool:

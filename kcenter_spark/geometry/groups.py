@@ -5,6 +5,8 @@ import numpy as np
 from kcenter_spark.geometry.arrays import Floats, Hashes, Indices
 from kcenter_spark.geometry.compiled import compiled
 
+INSERTION_LIMIT = 256
+
 
 def split_by(groups: Indices | Hashes) -> list[Indices]:
     """The rows of each group that has any."""
@@ -19,6 +21,10 @@ def first_of_each(groups: Indices, keys: Floats, hashes: Hashes, count: int) -> 
     """
     if not len(groups):
         return groups
+    if count > INSERTION_LIMIT:
+        order = np.lexsort((hashes, keys, groups))
+        order = order[np.r_[True, (np.diff(hashes[order]) != 0) | (np.diff(groups[order]) != 0)]]
+        return order[np.arange(len(order)) - groups[order].searchsorted(groups[order]) < count]
     if groups.max() > 4 * len(groups):
         groups = np.unique(groups, return_inverse=True)[1]
     slots = np.full((groups.max() + 1, count), -1)

@@ -53,7 +53,7 @@ def nearest(
         for part, among, table in _tiles(screen, prepared[unclear], None if barred is None else barred[unclear]):
             rivals, rows = _true_cells(table <= rival_limit[unclear[part]])
             rows, rivals = unclear[part][rows] + strip.start, rivals + among.start
-            _keep_closer(rows, rivals, metric.paired(points, rows, centers, rivals), label, distance)
+            keep_closer(rows, rivals, metric.paired(points, rows, centers, rivals), label, distance)
     return label, distance
 
 
@@ -166,7 +166,7 @@ def _track_two_least(
 
 
 @compiled
-def _keep_closer(rows: Indices, rivals: Indices, exact: Floats, label: Indices, distance: Floats) -> None:
+def keep_closer(rows: Indices, rivals: Indices, exact: Floats, label: Indices, distance: Floats) -> None:
     for pair in range(len(rows)):
         if exact[pair] < distance[rows[pair]]:
             distance[rows[pair]] = exact[pair]

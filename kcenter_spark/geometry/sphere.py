@@ -18,7 +18,8 @@ class Cosine(Euclidean):
     name = "cosine"
 
     def embed(self, features: Features) -> Points:
-        return _unit_vectors(features)
+        # NumPy's allocator asks for huge pages, and numba's does not.
+        return _unit_vectors(features, np.empty(features.shape))
 
     def unusable(self, features: Features) -> tuple[Mask, str]:
         return ~features.any(axis=1), "is a zero vector, which has no direction under cosine"
@@ -65,13 +66,14 @@ class Haversine(Euclidean):
 
 
 @compiled
-def _unit_vectors(features: Features) -> Points:
+def _unit_vectors(features: Features, units: Points) -> Points:
     n, d = features.shape
-    units = np.empty((n, d))
     for i in range(n):
-        squared_norm = 0.0
-        for j in range(d):
-            squared_norm += np.float64(features[i, j]) ** 2
+        first = second = 0.0
+        for pair in range(d >> 1):
+            first += np.float64(features[i, 2 * pair]) ** 2
+            second += np.float64(features[i, 2 * pair + 1]) ** 2
+        squared_norm = first + second + (np.float64(features[i, d - 1]) ** 2 if d & 1 else 0.0)
         boost = 1.0
         if squared_norm < 1e-200:  # The squares underflowed.
             boost, squared_norm = 2.0**600, 0.0

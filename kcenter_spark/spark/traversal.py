@@ -15,6 +15,7 @@ from pyspark import Broadcast
 from kcenter_spark.geometry.arrays import Floats, Indices, Points
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.hashing import remix, uniform
+from kcenter_spark.geometry.neighbours import Newcomers
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.solvers.farthest_first import Cutoff, farthest_first
 from kcenter_spark.spark.blocks import Block
@@ -24,7 +25,8 @@ from kcenter_spark.spark.measure import Coverage, Tally
 from kcenter_spark.spark.scratch import Scratch
 
 MIN_POOL = 20_000
-POOL_SHARE = 0.1
+POOL_SHARE = 0.15
+WIDE_POOL_VALUES = 1 << 25
 SCOUTS = 512
 
 
@@ -38,7 +40,7 @@ class Assignment:
 
     scratch: Scratch
     name: str
-    steps: tuple["Broadcast[Centers]", ...] = ()
+    steps: tuple["Broadcast[Newcomers]", ...] = ()
     offsets: tuple[int, ...] = (0,)
 
     def of(self, block: Block) -> tuple[Indices, Floats]:
@@ -47,7 +49,7 @@ class Assignment:
         if label is None or seen > len(self.steps):
             seen, label, running = 0, np.zeros(len(block), np.int32), np.full(len(block), np.inf)
         for step, offset in zip(self.steps[seen:], self.offsets[seen:], strict=False):
-            found, distance = step.value.nearest(block.points, running)
+            found, distance = step.value.nearest(block.points, label, running)
             closer = np.flatnonzero(distance < running)
             label[closer], running[closer] = found[closer] + offset, distance[closer]
         if seen < len(self.steps):
@@ -58,9 +60,10 @@ class Assignment:
 class FullTraversal:
     def __init__(self, data: Dataset, start: Points | None = None) -> None:
         self._data = data
+        self._picks: Points | None = None
         self._assignment = Assignment(data.scratch, uuid.uuid4().hex)
         if start is not None and len(start):
-            self._add(start)
+            self._add(start, np.inf)
 
     def pick(self, count: int, radius: float = 0.0) -> Rows:
         """Up to `count` more picks, scored by their gaps. It stops once no row is beyond `radius`."""
@@ -75,7 +78,7 @@ class FullTraversal:
                 parts.append(pool[step.picks].scored(step.gaps))
                 done += len(step.picks)
                 if len(step.picks):
-                    self._add(points[step.picks])
+                    self._add(points[step.picks], step.gaps[0])
                 finished = done == count or cutoff is not edge
         return Rows.concat(parts)
 
@@ -89,15 +92,19 @@ class FullTraversal:
         total, farthest = self._data.fold(tally, lambda a, b: (a[0].merge(b[0]), Rows.best_of(1, a[1], b[1])))
         return total.coverage(), farthest
 
-    def _add(self, picks: Points) -> None:
-        so_far, step = self._assignment, self._data.broadcast(Centers(self._data.metric, picks))
+    def _add(self, picks: Points, radius_before: float) -> None:
+        so_far, old = self._assignment, self._picks
+        step = self._data.broadcast(Newcomers.among(old, Centers(self._data.metric, picks), radius_before))
+        self._picks = picks if old is None else np.concatenate([old, picks])
         offsets = (*so_far.offsets, so_far.offsets[-1] + len(picks))
         self._assignment = replace(so_far, steps=(*so_far.steps, step), offsets=offsets)
 
     def _pool(self) -> tuple[Rows, Cutoff | None]:
         """The first rows of the order, sorted for ties, and where they end if any row is left out."""
         data = self._data
-        size = min(int(0.8 * data.collect_limit), max(MIN_POOL, int(POOL_SHARE * data.n)))
+        # Wide rows are dear to collect, so their pool stops at half the share.
+        share = max(min(POOL_SHARE * data.n, WIDE_POOL_VALUES / data.row_values), POOL_SHARE * data.n / 2)
+        size = min(int(0.8 * data.collect_limit), max(MIN_POOL, int(share)))
         size = max(1, size) if self._assignment.steps else 1
         while (found := self._about(size)) is None:
             size //= 2

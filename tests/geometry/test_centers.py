@@ -6,6 +6,8 @@ import pytest
 from kcenter_spark.geometry import scan
 from kcenter_spark.geometry.catalog import find_metric
 from kcenter_spark.geometry.centers import Centers
+from kcenter_spark.geometry.neighbours import Newcomers
+from kcenter_spark.solvers.farthest_first import from_row
 from tests import oracles
 
 N = 9000
@@ -71,3 +73,18 @@ def test_clustered_rows_meet_few_centers(monkeypatch):
     points = oracles.blobs(60_000, 3, 30, spread=100)
     Centers(find_metric("euclidean", ()), points[:2000]).nearest(points)
     assert sum(met) < 0.3 * 60_000 * 2000
+
+
+@pytest.mark.parametrize("name", ["blobs", "grid", "cosine", "globe"])
+def test_newcomers_find_whatever_beats_the_old_center(name):
+    metric = find_metric(CASES[name][0], ())
+    points = metric.embed(CASES[name][1])
+    order = from_row(metric, points, 0, 900)
+    old, new = points[order.picks[:700]], points[order.picks[700:]]
+    label, distance = Centers(metric, old).nearest(points)
+    newcomers, exact = Newcomers.among(old, Centers(metric, new), distance.max()), metric.pairs(points, new)
+    found, to_new = newcomers.nearest(points, label.astype(np.int32), distance)
+    wins = exact.min(axis=1) < distance
+    assert newcomers.starts is not None or name == "cosine"
+    np.testing.assert_array_equal(to_new < distance, wins)
+    np.testing.assert_array_equal(found[wins], exact.argmin(axis=1)[wins])

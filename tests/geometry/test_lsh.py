@@ -63,8 +63,9 @@ def test_bins_are_evenly_filled():
     assert stats.chisquare(np.bincount(to_bins(np.arange(50_000, dtype=np.uint64), 77))).pvalue > 0.01
 
 
-@pytest.mark.parametrize("sparse", [1, 10**9])
-def test_the_first_of_each_group_ignore_copies_and_order(sparse):
+@pytest.mark.parametrize(("sparse", "limit"), [(1, 256), (10**9, 256), (1, 0)])
+def test_the_first_of_each_group_ignore_copies_and_order(sparse, limit, monkeypatch):
+    monkeypatch.setattr("kcenter_spark.geometry.groups.INSERTION_LIMIT", limit)
     hashes = np.random.default_rng(0).integers(0, 60, 300).astype(np.uint64)
     groups, keys = (hashes % 7).astype(np.int64) * sparse, np.round(uniform(remix(hashes, 0)), 1)
     expected = [
