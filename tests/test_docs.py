@@ -42,5 +42,7 @@ def test_the_examples_run(jobs, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     assert not [
-        target for target in re.findall(r"\]\(([^)#]+)", page.read_text()) if not (page.parent / target).exists()
+        target
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        if not (page.parent / target).exists()
     ]

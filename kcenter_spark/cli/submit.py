@@ -165,5 +165,6 @@ def require_java(home: Path) -> None:
     is_too_old = version and int(version[1]) < OLDEST_JAVA and any(home.glob("jars/spark-core_*-[4-9].*"))
     if not java or is_too_old:
         raise KCenterError(
-            f"Spark needs Java {OLDEST_JAVA} or 21: install one (such as openjdk-17-jre-headless) and set JAVA_HOME to it."
+            f"Spark needs Java {OLDEST_JAVA} or 21: "
+            "install one (such as openjdk-17-jre-headless) and set JAVA_HOME to it."
         )

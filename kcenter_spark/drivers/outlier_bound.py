@@ -37,7 +37,7 @@ def rim_witnesses(data: Dataset, answer: Answer, z: int) -> Certificate | None:
         return None
     # Small clusters cannot give their share, so the large ones give more.
     shares = np.arange(1, wanted + 1)
-    count = int(shares[max(0, _held(sizes, shares).searchsorted(wanted, side="right") - 1)])
+    count = max(1, int(np.count_nonzero(_held(sizes, shares) <= wanted)))
     count = min(count, int(sizes.max()), 16 * most // len(sizes))
     centers = Centers(data.metric, data.points(answer.centers))
 

@@ -6,6 +6,7 @@ sample's outliers, so two share an optimal cluster, and δ <= 2·OPT.
 """
 
 import math
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -76,7 +77,7 @@ class Summary:
             picks, delta = seeds.rows[: seeds.k], float(seeds.radii[-1])
         with data.round("summarise"):
             centers = Centers(data.metric, data.points(picks))
-            counts = data.fold(partial(_count_near, centers, delta), np.add)
+            counts = data.fold(partial(_count_near, centers, delta), operator.add)
             with Selection(data, data.broadcast(partial(_beyond, centers, delta)), data.collect_limit) as rest:
                 if not rest.fits:
                     return None

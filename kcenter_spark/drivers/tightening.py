@@ -96,6 +96,7 @@ class Tightening:
             centers[clusters] = self.reserve.add(chosen.rows[first])
             if len(np.unique(centers)) < len(centers):
                 break
+        assert best is not None
         return best
 
     def shrink_radius(self, start: Answer, k: int) -> Answer:

@@ -63,7 +63,7 @@ def first_equal(features: Features, hashes: Hashes) -> Indices:
         slots[slot] = -1
     first = np.empty(len(hashes), np.int64)
     for i in range(len(hashes)):
-        slot = np.int64(hashes[i] & np.uint64(size - 1))
+        slot = int(np.int64(hashes[i] & np.uint64(size - 1)))
         while slots[slot] >= 0:
             other = slots[slot]
             same = hashes[other] == hashes[i]

@@ -18,7 +18,8 @@ class PlantedBalls:
         axes = min(d, math.ceil(math.log2(2 * k)))
         side = math.ceil((2 * k) ** (1 / axes))
         sites = np.random.default_rng([self._seed, 0]).choice(side**axes, k, replace=False)
-        self._sites = np.stack(np.unravel_index(sites, (side,) * axes), axis=1) * separation
+        # None at the origin, which has no direction under cosine.
+        self._sites = (1 + np.stack(np.unravel_index(sites, (side,) * axes), axis=1)) * separation
         self._extent = side * separation * math.sqrt(axes) + 1
         self._chunk_rows = max(1, CHUNK_VALUES // d)
         self.chunks = -(-n // self._chunk_rows)

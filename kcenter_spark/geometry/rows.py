@@ -26,7 +26,7 @@ class Rows:
     def __getitem__(self, which: Indices | Mask | slice) -> "Rows":
         if isinstance(which, slice):
             which = np.arange(*which.indices(len(self)))
-        index = np.flatnonzero(which) if which.dtype == bool else which
+        index = as_index(which)
         features = self.features.take(index, axis=0)
         return Rows(features, self.hashes[index], self.counts[index], self.scores[index], take(self.ids, index))
 
@@ -84,6 +84,10 @@ class Rows:
     def in_tie_order(self) -> "Rows":
         """Once sorted so, the first of several equally good rows is the one that wins the tie."""
         return self[self.tie_order()]
+
+
+def as_index(which: Indices | Mask) -> Indices:
+    return np.flatnonzero(which) if which.dtype == bool else which.astype(np.int64, copy=False)
 
 
 def take(values: pa.Array | pa.Table | None, index: Indices) -> pa.Array | pa.Table | None:

@@ -22,7 +22,7 @@ class Cosine(Euclidean):
         return _unit_vectors(features, np.empty(features.shape))
 
     def unusable(self, features: Features) -> tuple[Mask, str]:
-        return ~features.any(axis=1), "is a zero vector, which has no direction under cosine"
+        return np.logical_not(features.any(axis=1)), "is a zero vector, which has no direction under cosine"
 
     def from_squared(self, squared: Floats) -> Floats:
         return np.multiply(squared, 0.5, out=squared)

@@ -29,7 +29,7 @@ class SharedParams(Params):
     seed = _param("seed", "the same rows and seed give the same centers", TypeConverters.toInt)
     maxCollect = _param("maxCollect", "the most that one collect may bring to the driver, such as '512MB'")
 
-    DEFAULTS: dict[str, Any] = {}  # noqa: RUF012 (replaced by subclasses, never changed)
+    DEFAULTS: dict[str, Any] = {}
 
     def __init__(self, **values: Any) -> None:
         super().__init__()
@@ -51,7 +51,8 @@ class SharedParams(Params):
     def setParams(self, **values: Any) -> Any:
         if unknown := [name for name in values if not self.hasParam(name)]:
             raise TypeError(
-                f"{type(self).__name__} has no parameter {unknown[0]!r}. It has {', '.join(each.name for each in self.params)}."
+                f"{type(self).__name__} has no parameter {unknown[0]!r}. "
+                f"It has {', '.join(each.name for each in self.params)}."
             )
         metric = values.get("distanceMeasure")
         if metric is not None and metric not in METRICS:
@@ -100,7 +101,7 @@ class KCenterParams(RowChoiceParams):
     opt = _param("opt", "the best radius, if it is known", TypeConverters.toFloat)
     epsilon = _param("epsilon", "guess the best radius in steps of 1 + epsilon", TypeConverters.toFloat)
 
-    DEFAULTS = {"effort": "normal", "outlierCol": "is_outlier"}  # noqa: RUF012
+    DEFAULTS = {"effort": "normal", "outlierCol": "is_outlier"}
 
 
 class FarthestFirstParams(RowChoiceParams):
@@ -128,4 +129,4 @@ class KMeansParams(SharedParams):
         "initSteps": 2,
         "solver": "auto",
         "maxBlockSizeInMB": 0.0,
-    }  # noqa: RUF012
+    }

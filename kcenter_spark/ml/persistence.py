@@ -33,7 +33,8 @@ class ModelReader(MLReader[Any]):
         summary = result.summary
         if summary.job not in self._kind.JOBS:
             raise InputError(
-                f"{path} holds a result of `{summary.job}`, and {self._kind.__name__} takes {' or '.join(self._kind.JOBS)}."
+                f"{path} holds a result of `{summary.job}`, "
+                f"and {self._kind.__name__} takes {' or '.join(self._kind.JOBS)}."
             )
         model = self._kind(result)
         if (saved / "metadata").exists():

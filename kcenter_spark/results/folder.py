@@ -32,7 +32,7 @@ def save(result: Result, folder: HadoopPath, summary_name: str = SUMMARY, csv_st
         csv_output.write_file(
             folder / CENTERS_CSV,
             table.column_names,
-            list(csv_output.as_text(iter(table.to_batches()), csv_style)),
+            list(csv_output.as_text(table.to_batches(), csv_style)),
             csv_style,
         )
     for name, table in ((CENTERS, result.centers), (CERTIFICATE, result.certificate)):

@@ -36,7 +36,7 @@ def means(metric: Metric, origins: Floats, offsets: Floats, weights: Floats) -> 
     """The best center for each cell, from its rows' weighted offsets. An empty cell keeps its origin."""
     moved = origins + offsets / np.where(weights > 0, weights, 1)[:, None]
     if is_spherical(metric):
-        has_direction = (offsets.any(axis=1) & moved.any(axis=1))[:, None]
+        has_direction = offsets.any(axis=1, keepdims=True) & moved.any(axis=1, keepdims=True)
         return np.where(has_direction, metric.embed(np.where(has_direction, moved, origins)), origins)
     return moved
 
@@ -81,7 +81,7 @@ class _Search:
         current = self._assign(centers)
         for _ in range(most):
             offsets = _offsets(self._points, self._weights, current.label, current.centers)
-            totals = np.bincount(current.label, self._weights, len(centers))
+            totals = np.bincount(current.label, self._weights, len(centers)).astype(float)
             previous, current = current, self._assign(means(self._metric, current.centers, offsets, totals))
             if previous.cost - current.cost <= until * previous.cost:
                 break
@@ -135,7 +135,7 @@ class _Search:
     def _draw(self, odds: Floats, count: int) -> Indices:
         """Without replacement, and never a row whose odds are 0."""
         lots = odds / self._random.exponential(size=len(odds))
-        drawn = np.argsort(-lots, kind="stable")[:count] if count > 1 else lots.argmax()[None]
+        drawn = np.argsort(-lots, kind="stable")[:count] if count > 1 else np.array([lots.argmax()])
         return drawn[lots[drawn] > 0]
 
 

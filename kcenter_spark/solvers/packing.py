@@ -22,7 +22,9 @@ class Packing:
 
 def pack(sizes: Indices, homes: Indices, places: Points, partitions: int) -> Packing:
     """Bin b holds sizes[b] rows near places[homes[b]]. No partition gets over 1.5 times its share."""
-    place_rank = np.argsort(_tour(places.astype(np.float64), np.bincount(homes, sizes, len(places)) + 1e-9, partitions))
+    place_rank = np.argsort(
+        _tour(places.astype(np.float64), np.bincount(homes, sizes, len(places)).astype(float) + 1e-9, partitions)
+    )
     share = sizes.sum() / partitions
     pieces = np.maximum(1, -(-sizes // max(1, int(share / PIECES_PER_PARTITION))))
     bin_of_key = np.repeat(np.arange(len(sizes)), pieces)

@@ -93,7 +93,7 @@ class Witnesses:
         ranks, best = np.empty(len(points), np.int32), np.full(len(self.rows), len(points), np.int32)
         ranks[ranking] = np.arange(len(points))
         for rows, some, packed in tiles:
-            _least_rank(np.unpackbits(packed, axis=1, count=len(rows)), ranks[rows], some, best)
+            _least_rank(np.unpackbits(packed, axis=1, count=len(rows)).view(bool), ranks[rows], some, best)
         covered = np.flatnonzero(best < len(points))
         return Choice(ranking[best[covered]], covered, -loads[ranking[best[covered]]])
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from kcenter_spark.geometry.arrays import Features, Floats, Hashes, Indices, Mask, Points
 from kcenter_spark.geometry.hashing import row_hashes
 from kcenter_spark.geometry.metric import Metric
-from kcenter_spark.geometry.rows import Rows, take
+from kcenter_spark.geometry.rows import Rows, as_index, take
 from kcenter_spark.tables.columns import Columns
 from kcenter_spark.tables.decode import Decoded, Unusable, decode, decode_weighted
 
@@ -51,7 +51,7 @@ class Block:
         return np.flatnonzero(possible[(self.hashes & mask).view(np.int64)])
 
     def rows(self, which: Indices | Mask) -> Rows:
-        index = np.flatnonzero(which) if which.dtype == bool else which
+        index = as_index(which)
         counts, scores = np.ones(len(index), np.int64), np.zeros(len(index))
         return Rows(self.features.take(index, axis=0), self.hashes[index], counts, scores, take(self.ids, index))
 

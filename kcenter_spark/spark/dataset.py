@@ -86,7 +86,7 @@ class Dataset:
     def points(self, rows: Rows) -> Points:
         return self.metric.embed(rows.features)
 
-    def broadcast(self, value: Value) -> "Broadcast[Value]":
+    def broadcast(self, value: object) -> "Broadcast[Any]":
         """A value, or a function with all that it holds, for the executors until the dataset closes."""
         shared = self._broadcast(value)
         self._on_close(shared.destroy)
@@ -156,7 +156,7 @@ class Dataset:
         payload = cloudpickle.dumps(value, 5)
         self.round.current.bytes_broadcast += len(payload)
         shared: Any = self.context.broadcast(_Pickled(payload))
-        return shared  # type: ignore[no-any-return]
+        return shared
 
     def _settle_text_bits(self, d: int | None) -> None:
         """Text of 0s and 1s may be bits or hex digits, and must be the same in every row."""

@@ -18,11 +18,17 @@ NEEDED = {"numpy": (1, 26), "pyarrow": (17, 0), "numba": (0, 60)}
 REMEDY = (
     "Pack this environment with `kcenter-spark pack-env -o env.tar.gz`, and run again with `--environment env.tar.gz`."
 )
-SYMPTOMS = r"Cannot run program[^\n]*|Python in worker has different version[^\n]*?than that in driver[ :\d.]*|No module named [^\n]*"
+SYMPTOMS = (
+    r"Cannot run program.*",
+    r"Python in worker has different version.*?than that in driver[ :\d.]*",
+    r"No module named .*",
+    r"(Import|Syntax|Type)Error: .*",
+    r"Python worker (exited|failed).*",
+)
 
 
 def is_single_machine(context: SparkContext) -> bool:
-    return is_local(context.master)
+    return is_local(str(context.master))
 
 
 def choose_python(context: SparkContext, candidates: Sequence[str]) -> None:
@@ -70,9 +76,7 @@ def _fault(context: SparkContext) -> str | None:
         )
     except Py4JJavaError as error:
         text = error.java_exception.toString()
-        if found := re.search(SYMPTOMS, text) or re.search(
-            r"\w*(Import|Syntax|Type)Error: [^\n]*|Python worker (exited|failed)[^\n]*", text
-        ):
+        if found := next(filter(None, (re.search(symptom, text) for symptom in SYMPTOMS)), None):
             return found[0]
         raise
     for report in reports:

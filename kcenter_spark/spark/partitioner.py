@@ -89,7 +89,7 @@ class LshPartitioner(Partitioner):
 
     def bins(self, points: Any) -> Indices:
         """The key of each row of a matrix. The rows of a heavy bin are spread over several keys."""
-        features = np.require(points, np.float64, "CW")
+        features = np.require(points, np.float64, ["C", "W"])
         centers = self.layout.value.binning.pre_sample
         d = centers.points.shape[1]
         if features.ndim != 2 or features.shape[1] != d or not np.isfinite(features).all():

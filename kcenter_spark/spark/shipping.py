@@ -17,7 +17,7 @@ from kcenter_spark.spark.executors import choose_python, is_single_machine
 
 def ship_package(context: SparkContext, metric: object = None, is_checked: bool = False) -> None:
     ship_metric(metric)
-    if archive.NAME in context._python_includes:
+    if archive.NAME in (context._python_includes or ()):
         return
     if not (is_checked or is_single_machine(context)):
         choose_python(context, [context.pythonExec])

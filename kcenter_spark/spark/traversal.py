@@ -45,9 +45,10 @@ class Assignment:
 
     def of(self, block: Block) -> tuple[Indices, Floats]:
         name = f"{self.name}-{block.name}"
-        seen, label, running = self.scratch.load(name) or (0, None, None)
-        if label is None or seen > len(self.steps):
-            seen, label, running = 0, np.zeros(len(block), np.int32), np.full(len(block), np.inf)
+        saved = self.scratch.load(name)
+        if saved is None or saved[0] > len(self.steps):
+            saved = 0, np.zeros(len(block), np.int32), np.full(len(block), np.inf)
+        seen, label, running = saved
         for step, offset in zip(self.steps[seen:], self.offsets[seen:], strict=False):
             found, distance = step.value.nearest(block.points, label, running)
             closer = np.flatnonzero(distance < running)

@@ -91,8 +91,8 @@ def _only_vector(schema: pa.Schema, id_column: str | None) -> tuple[str, ...]:
     found = tuple(field.name for field in schema if _holds_a_point(field.type) and field.name != id_column)
     if len(found) != 1:
         raise InputError(
-            f"Name the coordinates with --features: the input has {len(found) or 'no'} array, Vector or binary columns. "
-            + _listing(schema)
+            f"Name the coordinates with --features: the input has {len(found) or 'no'} array, "
+            "Vector or binary columns. " + _listing(schema)
         )
     return found
 

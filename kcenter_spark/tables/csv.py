@@ -104,11 +104,14 @@ def _is_splittable(session: SparkSession, layout: CsvLayout, files: Sequence[Had
 def _refuse_misreads(evidence: csv_numbers.Evidence, layout: CsvLayout) -> None:
     if evidence.get((OVERFLOW, "filled")):
         raise InputError(
-            f"A row has more cells than the header's {len(layout.names)}: one more is {evidence[OVERFLOW, 'filled']!r}.\n"
-            f"Put quotes around cells that hold {layout.delimiter!r}, or give the right delimiter with --read-option sep=CHARACTER."
+            f"A row has more cells than the header's {len(layout.names)}: "
+            f"one more is {evidence[OVERFLOW, 'filled']!r}.\n"
+            f"Put quotes around cells that hold {layout.delimiter!r}, "
+            "or give the right delimiter with --read-option sep=CHARACTER."
         )
     for (name, kind), cell in evidence.items():
         if kind == "undecodable" and layout.encoding == "ascii":
             raise InputError(
-                f"{cell!r} in column {name!r} is not UTF-8. Give the encoding, as in --read-option encoding=windows-1252."
+                f"{cell!r} in column {name!r} is not UTF-8. Give the encoding, "
+                "as in --read-option encoding=windows-1252."
             )

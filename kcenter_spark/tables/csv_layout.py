@@ -44,9 +44,12 @@ def inspect(file: HadoopPath, features: Sequence[str], options: Mapping[str, str
     """`options` has lower-case keys, and wins over what is found."""
 
     def decoded(head: Path) -> tuple[str, str]:
+        content = head.read_bytes()
+        # Digits and delimiters say nothing of the encoding, and mislead the detector when they are most of the file.
+        head.write_bytes(re.sub(rb"[\d\s.,;|-]+", b" ", content))
         name = options.get("encoding") or options.get("charset") or get_encoding(head, try_cchardet=False)
         try:
-            return codecs.lookup(name or "").name, head.read_bytes().decode(name, "replace").lstrip("\ufeff")
+            return codecs.lookup(name or "").name, content.decode(name, "replace").lstrip("\ufeff")
         except LookupError:
             raise InputError(
                 f"{file.name} is not text in the encoding {name}. Give --format, or --read-option encoding=NAME."
@@ -99,7 +102,8 @@ def _header_row(file: str, rows: Sequence[Sequence[str]], features: Sequence[str
     ):
         raise InputError(
             f"{file} seems to have no header: its first row is {', '.join(row[:8])}.\n"
-            "Give --read-option header=false to name the columns _c0, _c1, ..., or header=true if those are their names."
+            "Give --read-option header=false to name the columns _c0, _c1, ..., "
+            "or header=true if those are their names."
         )
     return first_full if header is None else header
 

@@ -1,7 +1,7 @@
 """Rows as CSV that opens rightly in the spreadsheet that wrote the input."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def write_parts(batches: "RDD[pa.RecordBatch]", names: Sequence[str], style: Csv
             part.rename(folder / f"{part.name}.csv")
 
 
-def as_text(batches: Iterator[pa.RecordBatch], style: CsvStyle) -> Iterator[str]:
+def as_text(batches: Iterable[pa.RecordBatch], style: CsvStyle) -> Iterator[str]:
     """The lines of each batch, joined."""
     for batch in batches:
         if batch.num_rows:

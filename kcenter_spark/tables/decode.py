@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +67,7 @@ def usable(
     for part in decode(batch, names, metric):
         if isinstance(part, Decoded) and part.d == d:
             # Read-only arrays would need kernels of their own.
-            yield part.rows, np.require(part.features, requirements="CW")
+            yield part.rows, np.require(part.features, requirements=["C", "W"])
         elif is_strict:
             reason = (
                 part.reason if isinstance(part, Unusable) else f"has length {part.d:,}, where the centers have {d:,}"
@@ -236,5 +237,5 @@ def _checked(
         yield part
 
 
-def _without(part: Decoded, rejected: Mask) -> Decoded:
+def _without(part: Decoded, rejected: Any) -> Decoded:
     return Decoded(part.rows[~rejected], part.features[~rejected], part.d)

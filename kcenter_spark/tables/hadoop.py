@@ -17,9 +17,10 @@ Content = TypeVar("Content")
 class HadoopPath:
     def __init__(self, context: SparkContext, path: Any, file_system: Any = None) -> None:
         self.context = context
-        self._jvm: Any = context._jvm
+        jvm: Any = context._jvm
+        self._jvm: Any = jvm
         if file_system is None:
-            path = self._jvm.org.apache.hadoop.fs.Path(path)
+            path = jvm.org.apache.hadoop.fs.Path(path)
             file_system = path.getFileSystem(context._jsc.hadoopConfiguration())
             path = file_system.makeQualified(path)
         self._path, self._files = path, file_system

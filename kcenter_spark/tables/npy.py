@@ -34,7 +34,8 @@ def _open(path: str) -> np.ndarray:
         raise InputError(f"Cannot read {path} as a matrix of numbers: {error} Save one with numpy.save.") from None
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or matrix.dtype.itemsize > 8:
         raise InputError(
-            f"{path} holds {matrix.dtype} in the shape {matrix.shape}. Save a matrix of numbers, one row for each point."
+            f"{path} holds {matrix.dtype} in the shape {matrix.shape}. Save a matrix of numbers, "
+            "one row for each point."
         )
     return matrix
 

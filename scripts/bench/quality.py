@@ -105,7 +105,7 @@ def ablation(_: Path | None) -> Iterator[Entry]:
             labels = np.r_[random.integers(100 - rare, size=500_000), np.repeat(np.arange(100 - rare, 100), 10)]
             noise, options = random.standard_normal((len(labels), 16)), KMeansOptions(k=100, seed=seed)
             with session.dataset(means[labels] + noise, options) as data:
-                candidates = kmeans_driver.bicriteria(data, options, 100)
+                candidates: Any = kmeans_driver.bicriteria(data, options, 100)
                 if way != "LSH":
                     candidates = (collect.sample if way == "uniform" else _kmeans_parallel)(data, len(candidates))
                 _, cells, _ = kmeans_driver.lloyd(data, options, kmeans_driver.reduce(data, candidates, 100))
@@ -124,7 +124,7 @@ def _kmeans_parallel(data: Any, count: int, steps: int = 5) -> Any:
         rate = count / steps / weigh_cells(data, centers.points).cost
 
         def draw(block: Any, centers: Centers = centers, rate: float = rate, salt: int = 100 + step) -> Rows:
-            return block.rows(uniform(remix(block.hashes, salt)) < rate * centers.nearest(block.points)[1] ** 2)  # type: ignore[no-any-return]
+            return block.rows(uniform(remix(block.hashes, salt)) < rate * centers.nearest(block.points)[1] ** 2)
 
         chosen = Rows.concat([chosen, data.fold(draw, lambda a, b: Rows.concat([a, b]))])
     return chosen.merged().in_tie_order()

@@ -21,13 +21,16 @@ def kcenter(_: Path | None) -> Iterator[Entry]:
 
 
 def kmeans(_: Path | None) -> Iterator[Entry]:
-    cases = [(name, partial(inputs.mixture, *shape), k) for name, shape in MIXTURES.items() for k in (100, 1000)]
-    for name, source, k in [("Fashion-MNIST", inputs.fashion_mnist, 100), *cases]:
+    cases: list[tuple[str, Callable[[], Path], int]] = [
+        (name, partial(inputs.mixture, *shape), k) for name, shape in MIXTURES.items() for k in (100, 1000)
+    ]
+    cases.insert(0, ("Fashion-MNIST", inputs.fashion_mnist, 100))
+    for name, source, k in cases:
         case = f"{name}, k={k}"
         yield case, "kmeans", on(source, ours, "kmeans", "-k", k)
         for solver in ("row", "block"):
             # The two solvers give the same cost, so at the largest k one of them need only be shown to be slow.
-            limit = 150 if (solver, k) == ("block", 1000) else 1800
+            limit = 120 if (solver, k) == ("block", 1000) else 1800
             yield case, f"mllib-{solver}", on(source, peer, "mllib_kmeans", "-k", k, "--variant", solver, limit=limit)
         for library in ("scikit-learn", "faiss"):
             yield case, library, on(source, peer, "local_kmeans", "-k", k, "--variant", library, on_spark=False)
@@ -64,6 +67,7 @@ def tightening(data: Path | None) -> Iterator[Entry]:
         ("10M x 8", partial(inputs.mixture, *MIXTURES["10M x 8"]), "euclidean"),
     ]
     for name in ("geonames", "usa13509", "pla85900") if data else ():
+        assert data
         cases.append(
             (name, partial(inputs.outside_stored, data, name), "haversine" if name == "geonames" else "euclidean")
         )

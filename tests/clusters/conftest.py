@@ -15,7 +15,7 @@ def application(master, python=sys.executable, **conf):
 
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     pairs = settings.defaults_for(master, {}) | {"spark.ui.enabled": "false", "spark.driver.memory": "2g"} | conf
-    context = SparkContext(master, conf=SparkConf(loadDefaults=False).setAll(list(pairs.items())))
+    context = SparkContext(master, "tests", conf=SparkConf(loadDefaults=False).setAll(list(pairs.items())))
     try:
         context.pythonExec = str(python)
         context.setLogLevel("OFF")

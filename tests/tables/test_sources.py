@@ -80,11 +80,11 @@ def test_a_large_csv_keeps_its_quoted_line_breaks(jobs, expected, monkeypatch):
 def test_orc_partitioned_folders_tables_and_filters(jobs, spark, expected):
     pyarrow.orc.write_table(TABLE, jobs.folder / "in.orc")
     padded = pa.concat_tables([TABLE, TABLE[:1].set_column(2, "lat", pa.array([89.0]))])
-    pq.write_to_dataset(padded, jobs.folder / "by town", partition_cols=["town"])
+    pq.write_to_dataset(padded.append_column("part", pa.array(np.arange(31) % 3)), jobs.folder / "by part", ["part"])
     spark.read.orc(str(jobs.folder / "in.orc")).write.mode("overwrite").saveAsTable("places")
     for source in (
         [jobs.folder / "in.orc"],
-        [jobs.folder / "by town", "--where", "lat < 80"],
+        [jobs.folder / "by part", "--where", "lat < 80 and part < 3"],
         ["default.places", "--format", "table"],
     ):
         assert jobs.run("select", *source, *JOB).centers.to_pydict() == expected

@@ -14,7 +14,7 @@ PRECISION = 1.01
 def weighted_greedy(squared: np.ndarray, weights: np.ndarray, k: int, z: int, radius: float) -> list[int] | None:
     """The heaviest ball of this radius, less everything within three times it."""
     close, free = squared <= radius**2, weights.copy()
-    loads, picks = close @ free, []
+    loads, picks = close @ free, list[int]()
     while len(picks) < k and free.any():
         picks.append(int(loads.argmax()))
         gone = np.flatnonzero((squared[picks[-1]] <= 9 * radius**2) & (free > 0))

@@ -1,5 +1,7 @@
 """scikit-learn or faiss on one machine, at 20 iterations, with the cost measured on all rows."""
 
+from typing import Any
+
 import numpy as np
 
 from scripts.bench.peers import common
@@ -8,6 +10,7 @@ from scripts.bench.peers import common
 def main() -> None:
     given = common.arguments()
     points = common.read_all(given.input)
+    centers: Any
     if given.variant == "faiss":
         import faiss
 

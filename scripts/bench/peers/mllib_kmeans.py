@@ -3,6 +3,7 @@
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import col
 
 from scripts.bench.peers import common
 
@@ -10,7 +11,7 @@ from scripts.bench.peers import common
 def main() -> None:
     given = common.arguments()
     spark = SparkSession.builder.getOrCreate()
-    frame = spark.read.parquet(given.input).select(array_to_vector("features").alias("features"))
+    frame = spark.read.parquet(given.input).select(array_to_vector(col("features")).alias("features"))
     summary = KMeans(k=given.k, seed=0, solver=given.variant).fit(frame).summary
     blas = spark._jvm.dev.ludovic.netlib.blas.BLAS.getInstance().getClass().getSimpleName()  # type: ignore[union-attr]
     common.report(cost=summary.trainingCost, iterations=summary.numIter, native_blas=blas == "JNIBLAS")
