@@ -9,6 +9,11 @@ import org.apache.hadoop.yarn.server.MiniYARNCluster;
 /** Runs HDFS and YARN on 127.0.0.1 until its standard input closes. Its argument becomes HADOOP_CONF_DIR. */
 public class MiniCluster {
   public static void main(String[] arguments) throws Exception {
+    // The daemons' threads would keep a failed start alive.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> {
+      error.printStackTrace();
+      System.exit(1);
+    });
     File folder = new File(arguments[0]);
     Configuration conf = new YarnConfiguration();
     String[][] settings = {
