@@ -143,7 +143,8 @@ class Dataset:
 
     def persist(self, values: "RDD[Value]") -> "RDD[Value]":
         self._on_close(values.unpersist)
-        return values.persist(StorageLevel.MEMORY_AND_DISK)
+        # The page cache keeps what fits. Large blocks in the JVM's heap take twice their size, and overflow it.
+        return values.persist(StorageLevel.DISK_ONLY)
 
     @property
     def row_values(self) -> int:
