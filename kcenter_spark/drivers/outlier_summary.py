@@ -27,6 +27,7 @@ from kcenter_spark.spark.dataset import Dataset
 SUMMARY_FACTOR = 14
 UNLUCKY = math.log(1e9)
 VOTERS = 1500
+MOST_GREEDY_CENTERS = 1500
 
 
 class Summary:
@@ -38,6 +39,10 @@ class Summary:
 
     def quick_centers(self) -> Rows:
         """From a greedy that sees only a sample of the summary, though each guess is judged on all of it."""
+        if (
+            self._k > MOST_GREEDY_CENTERS
+        ):  # The greedy is quadratic in k. The heaviest picks are nearly as good a start.
+            return self._as_rows(np.argsort(-self._rows.counts, kind="stable")[: self._k])
         metric, (voters, masses) = self._data.metric, _by_mass(self._rows, max(VOTERS, 4 * self._k))
 
         def attempt(guess: float) -> Indices | None:

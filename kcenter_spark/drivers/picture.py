@@ -38,7 +38,7 @@ def picture(data: Dataset, result: Result) -> Picture:
     points, drawn = data.points(rows), np.arange(min(len(centers), MOST_CENTERS))
     labels, distance = centers.nearest(points)
     is_outlier = distance > ((summary.radius or 0) if summary.z else np.inf)
-    inliers = points[~is_outlier] if not is_outlier.all() else centers.points
+    inliers = np.concatenate([points[~is_outlier], centers.points[drawn]])
     radii = np.r_[from_row(metric, inliers, 0, min(2 * summary.k, MOST_CENTERS) + 1).gaps[1:], 0.0][: 2 * summary.k]
 
     caption, both, stretch = (
