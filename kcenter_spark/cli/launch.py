@@ -67,7 +67,10 @@ class _Run:
                 with suppress(ProcessLookupError):  # It outlives a JVM that is stopped.
                     os.kill(self._driver_pid, signal.SIGKILL)
         if (remote := self._submission.remote_driver) and self.stopped_by:
-            remote.stop(self.application)
+            if not remote.stop(self.application):
+                self._listener(
+                    "error", f"The job may still run. End it with `yarn application -kill {self.application}`."
+                )
         elif remote and self.application:
             for line in remote.last_words():
                 self._handle(line)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from kcenter_spark.cli import events
 
+FILES = ("org.apache.hadoop.fs.FsShell",)
+APPLICATIONS = ("org.apache.hadoop.yarn.client.cli.ApplicationCLI", "application")
 APPLICATION_ID = re.compile(r"application_\d+_\d+")
 
 
@@ -26,30 +28,34 @@ class RemoteDriver:
 
     def last_words(self) -> list[str]:
         file = events.outcome_file(self.token)
-        lines = self._hadoop("org.apache.hadoop.fs.FsShell", "-cat", file).splitlines()
+        lines = (self._hadoop(FILES, "-cat", file) or "").splitlines()
         if lines:
             self._remove(file)
         return lines
 
-    def stop(self, application: str | None) -> None:
-        if application:
-            self._hadoop("org.apache.hadoop.yarn.client.cli.ApplicationCLI", "application", "-kill", application)
+    def stop(self, application: str | None) -> bool:
+        """Whether the application is known to have ended."""
+        if application and self._hadoop(APPLICATIONS, "-kill", application) is None:
+            return False
         leftovers = [events.outcome_file(self.token)]
         if self.output:
             parent, slash, _ = self.output.rstrip("/").rpartition("/")
             leftovers.append(re.sub(r"([\\{}\[\]*?])", r"\\\1", parent) + f"{slash}.*.draft-{self.token}")
         self._remove(*leftovers)
+        return True
 
     def _remove(self, *paths: str) -> None:
-        self._hadoop("org.apache.hadoop.fs.FsShell", "-rm", "-r", "-f", "-skipTrash", *paths)
+        self._hadoop(FILES, "-rm", "-r", "-f", "-skipTrash", *paths)
 
-    def _hadoop(self, tool: str, *words: str) -> str:
+    def _hadoop(self, tool: tuple[str, ...], *words: str) -> str | None:
+        """What the tool prints, or None if it fails."""
         prefix = "spark.hadoop."
         options = [
             f"-D{key.removeprefix(prefix)}={value}" for key, value in self.settings.items() if key.startswith(prefix)
         ]
-        command = [str(self.spark_home / "bin" / "spark-class"), tool, *options, *words]
+        command = [str(self.spark_home / "bin" / "spark-class"), *tool, *options, *words]
         environment = os.environ | {"SPARK_HOME": str(self.spark_home)}
-        return subprocess.run(
+        done = subprocess.run(
             command, env=environment, capture_output=True, text=True, check=False, start_new_session=True
-        ).stdout
+        )
+        return None if done.returncode else done.stdout

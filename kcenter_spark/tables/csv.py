@@ -5,7 +5,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql import types as sql_types
 
@@ -19,7 +19,7 @@ from kcenter_spark.tables.hadoop import HadoopPath
 from kcenter_spark.tables.table import CsvStyle
 
 OVERFLOW = "_past_the_last_column"
-BLANKS = " \t\r\n\ufeff"
+BLANKS = ' \t\r\n\ufeff"'
 WORTH_SPLITTING = 32 << 20
 OWN_OPTIONS = ("header", "decimal", "mergeschema", "inferschema", "delimiter", "charset", "encoding", "sep")
 
@@ -86,10 +86,15 @@ def _cells(
     # Spark cannot skip lines, so the header, the title rows and empty rows are known by their content.
     unwanted = {"".join(row).translate(dict.fromkeys(map(ord, BLANKS))) for row in layout.above_data} | {""}
     content = sql.translate(sql.concat_ws("", *map(column, names)), BLANKS, "")
-    first = sql.regexp_replace(column(names[0]), "^\ufeff", "").alias(names[0])
-    return frame.where(~content.isin(*unwanted)).select(
-        first, *(column(name).cast("string").alias(name) for name in frame.columns[1:])
-    )
+
+    def tidy(name: str) -> Column:
+        cell = column(name).cast("string")
+        # Lines end at \n, so that a file may mix both kinds of ending. That leaves \r on a row's last cell.
+        has_stray = cell.endswith("\r") | cell.startswith("\ufeff")
+        stripped = sql.nullif(sql.regexp_replace(cell, "^\ufeff|\r$", ""), sql.lit(""))
+        return sql.when(has_stray, stripped).otherwise(cell).alias(name)
+
+    return frame.where(~content.isin(*unwanted)).select(*map(tidy, frame.columns))
 
 
 def _is_splittable(session: SparkSession, layout: CsvLayout, files: Sequence[HadoopPath]) -> bool:

@@ -34,10 +34,14 @@ class CsvLayout:
     names: tuple[str, ...]
     above_data: tuple[tuple[str, ...], ...]
     """The header and any title rows."""
+    line_end: str
+    is_spaced: bool
+    """Whether a space follows each delimiter."""
 
     @property
     def spark_options(self) -> dict[str, str]:
-        return {"encoding": JAVA_NAMES.get(self.encoding, self.encoding), "sep": self.delimiter, "escape": '"'}
+        text = {"encoding": JAVA_NAMES.get(self.encoding, self.encoding), "linesep": self.line_end}
+        return text | {"sep": self.delimiter, "escape": '"', "ignoreleadingwhitespace": str(self.is_spaced)}
 
 
 def inspect(file: HadoopPath, features: Sequence[str], options: Mapping[str, str]) -> CsvLayout:
@@ -49,7 +53,7 @@ def inspect(file: HadoopPath, features: Sequence[str], options: Mapping[str, str
         head.write_bytes(re.sub(rb"[\d\s.,;|-]+", b" ", content))
         name = options.get("encoding") or options.get("charset") or get_encoding(head, try_cchardet=False)
         try:
-            return codecs.lookup(name or "").name, content.decode(name, "replace").lstrip("\ufeff")
+            return codecs.lookup(name or "").name, content.decode(name, "replace").lstrip("\ufeff").replace("\0", "")
         except LookupError:
             raise InputError(
                 f"{file.name} is not text in the encoding {name}. Give --format, or --read-option encoding=NAME."
@@ -68,14 +72,24 @@ def inspect(file: HadoopPath, features: Sequence[str], options: Mapping[str, str
     if len(delimiter) > 1:
         raise InputError(f"The delimiter must be one character, not {delimiter!r}.")
     csv.field_size_limit(2 * HEAD_BYTES)
-    rows = [
-        tuple(row)
-        for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar=options.get("quote") or '"')
-    ]
+    quote = options.get("quote") or '"'
+    rows, unstripped = (
+        [
+            tuple(row)
+            for row in csv.reader(
+                io.StringIO(text, newline=""), delimiter=delimiter, quotechar=quote, skipinitialspace=skip
+            )
+        ]
+        for skip in (True, False)
+    )
+    line_end = "\r" if "\r" in text and "\n" not in text else "\n"
     if options.get("header", "").lower() == "false":
-        return CsvLayout(encoding, delimiter, tuple(f"_c{place}" for place in range(max(map(len, rows)))), ())
+        return CsvLayout(
+            encoding, delimiter, tuple(f"_c{place}" for place in range(max(map(len, rows)))), (), line_end, False
+        )
     header = _header_row(file.name, [[cell.strip() for cell in row] for row in rows], features, "header" in options)
-    return CsvLayout(encoding, delimiter, _names(rows[header]), tuple(rows[: header + 1]) if rows else ())
+    is_spaced = len(rows[header]) > 1 and all(cell.startswith(" ") for cell in unstripped[header][1:])
+    return CsvLayout(encoding, delimiter, _names(rows[header]), tuple(rows[: header + 1]), line_end, is_spaced)
 
 
 def _header_row(file: str, rows: Sequence[Sequence[str]], features: Sequence[str], is_promised: bool) -> int:

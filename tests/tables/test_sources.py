@@ -55,6 +55,10 @@ SPREADSHEETS = {
     "a title and empty rows": text(
         [["Depots, 2024", "", "", ""], [], HEADER, *ROWS[:9], [""] * 4, [], *ROWS[9:], [""] * 4]
     ),
+    "mixed line ends": text([[*row[::-1]] for row in (HEADER, *ROWS)]).replace("\n", "\r\n", 7),
+    "quoted last cells and CRLF": text([[*row[2:], *row[:2]] for row in (HEADER, *ROWS)], end="\r\n"),
+    "old Mac line ends": text(end="\r"),
+    "a space after each delimiter": text(delimiter=";", quoting=csv.QUOTE_NONNUMERIC).replace(";", "; "),
     "a delimiter hint": "sep=;\n" + text(delimiter=";"),
     "case and spaces in the header": text([[" ID", "town", "Lat ", " LON"], *ROWS]),
     "empty columns at the end": text([[*row, "", ""] for row in (HEADER, *ROWS)]),
