@@ -26,10 +26,9 @@ def fewest_centers(data: Dataset, options: KCenterOptions, job: str, z: int = 0)
     assert radius is not None
     if z:
         # Farthest-first would begin with the very rows that may be left out.
-        answer = Tightening(data, z, None, FullTraversal(data).pick(1), options.effort, guess_k=True).cover(
-            radius, None, searches
-        )
-        offers = [answer.certificate, rim_witnesses(data, answer, z)]
+        tightening = Tightening(data, z, None, FullTraversal(data).pick(1), options.effort, guess_k=True)
+        answer = tightening.cover(radius, None, searches)
+        offers = [answer.certificate, rim_witnesses(data, answer, z, tightening.reserve)]
     else:
         answer = rounds.farthest_first_within(data, radius)
         offers = [_far_apart(data, answer, radius)]

@@ -8,27 +8,29 @@ from kcenter_spark.drivers.answer import Answer
 from kcenter_spark.geometry.arrays import Floats
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.hashing import remix, uniform
+from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.solvers.certificate import Certificate
 from kcenter_spark.solvers.probes import Choice
+from kcenter_spark.solvers.reserve import Reserve
 from kcenter_spark.spark.blocks import Block
 from kcenter_spark.spark.choices import Chosen
 from kcenter_spark.spark.dataset import Dataset
 from kcenter_spark.spark.witnesses import made_to_hold
 
-SPARE_PER_CLUSTER = 64
+SPARE_PER_CLUSTER = 32
 SCOUTS = 64
 MOST_WITNESSES = 1 << 18
 
 
-def rim_certificate(data: Dataset, answer: Answer, k: int, z: int) -> Certificate | None:
-    witnesses = rim_witnesses(data, answer, z)
+def rim_certificate(data: Dataset, answer: Answer, k: int, z: int, reserve: Reserve) -> Certificate | None:
+    witnesses = rim_witnesses(data, answer, z, reserve)
     if witnesses is None:
         return None
     with data.round("weigh witnesses"):
         return made_to_hold(data, witnesses, k, z)
 
 
-def rim_witnesses(data: Dataset, answer: Answer, z: int) -> Certificate | None:
+def rim_witnesses(data: Dataset, answer: Answer, z: int, reserve: Reserve) -> Certificate | None:
     """Not yet checked. None if the radius is 0, or if so many witnesses would take too long to check."""
     radius, sizes = answer.coverage.radius, answer.coverage.sizes
     most = min(MOST_WITNESSES, data.collect_limit)
@@ -41,16 +43,25 @@ def rim_witnesses(data: Dataset, answer: Answer, z: int) -> Certificate | None:
     count = min(count, int(sizes.max()), 16 * most // len(sizes))
     centers = Centers(data.metric, data.points(answer.centers))
 
-    with data.round("gather witnesses"):
-        nearest = np.zeros(len(centers))
-        if count > 4 * SCOUTS:
-            # A thin sample shows how far out each cluster's share begins, so that blocks send little more.
-            scouts = data.fold(partial(_farthest, centers, nearest, radius, SCOUTS, SCOUTS / count), Chosen.merge)
-            last = np.cumsum(found := np.bincount(scouts.groups, minlength=len(centers)))[found == SCOUTS] - 1
-            nearest[found == SCOUTS] = -scouts.rows.scores[last]
-        rows = data.fold(partial(_farthest, centers, nearest, radius, count, 1.0), Chosen.merge).distinct()
+    if count <= 2 * SPARE_PER_CLUSTER:  # The surveys have brought that many far members already.
+        label, distance = centers.nearest(reserve.points)
+        inside = np.flatnonzero(distance <= radius)
+        rows = reserve.rows[Choice.of(inside, label[inside], -distance[inside], reserve.rows.hashes, count).rows]
+    else:
+        with data.round("gather witnesses"):
+            rows = _gathered(data, centers, radius, count)
     counts = np.minimum(rows.counts, count)
     return Certificate(radius, rows.features, counts.astype(np.float64), counts)
+
+
+def _gathered(data: Dataset, centers: Centers, radius: float, count: int) -> Rows:
+    nearest = np.zeros(len(centers))
+    if count > 4 * SCOUTS:
+        # A thin sample shows how far out each cluster's share begins, so that blocks send little more.
+        scouts = data.fold(partial(_farthest, centers, nearest, radius, SCOUTS, SCOUTS / count), Chosen.merge)
+        last = np.cumsum(found := np.bincount(scouts.groups, minlength=len(centers)))[found == SCOUTS] - 1
+        nearest[found == SCOUTS] = -scouts.rows.scores[last]
+    return data.fold(partial(_farthest, centers, nearest, radius, count, 1.0), Chosen.merge).distinct()
 
 
 def _farthest(centers: Centers, nearest: Floats, radius: float, count: int, rate: float, block: Block) -> Chosen:

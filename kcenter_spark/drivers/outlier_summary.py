@@ -6,7 +6,6 @@ sample's outliers, so two share an optimal cluster, and δ <= 2·OPT.
 """
 
 import math
-import operator
 from dataclasses import replace
 from functools import partial
 
@@ -78,15 +77,13 @@ class Summary:
         expected = self._z * float(uniform(x1.hashes).max())
         sampled = min(self._z, math.ceil(expected + math.sqrt(2 * expected * UNLUCKY) + 2 * UNLUCKY / 3))
         with data.round("pick from the sample"):
-            seeds = Seeds.of(data.metric, x1, 2 * self._k + sampled)
+            # Spare picks make δ smaller, but picking the whole sample would leave nothing near a pick.
+            seeds = Seeds.of(data.metric, x1, self._k + sampled + min(self._k, len(x1) // 8))
             picks, delta = seeds.rows[: seeds.k], float(seeds.radii[-1])
         with data.round("summarise"):
-            centers = Centers(data.metric, data.points(picks))
-            counts = data.fold(partial(_count_near, centers, delta), operator.add)
-            with Selection(data, data.broadcast(partial(_beyond, centers, delta)), data.collect_limit) as rest:
-                if not rest.fits:
-                    return None
-                return Rows.concat([replace(picks, counts=counts), rest.collect().in_tie_order()]), delta
+            summarise = data.broadcast(partial(_summarise, picks, Centers(data.metric, data.points(picks)), delta))
+            with Selection(data, summarise, data.collect_limit) as summary:
+                return (summary.collect().in_tie_order(), delta) if summary.fits else None
 
     def _from_all_rows(self) -> tuple[Rows, float]:
         answer = rounds.farthest_first_on_all_rows(self._data, self._k + self._z)
@@ -108,10 +105,7 @@ def _by_mass(rows: Rows, count: int) -> tuple[Indices, Indices]:
     return kept, np.maximum(rows.counts[kept], round(priority[order[count]]))
 
 
-def _count_near(picks: Centers, delta: float, block: Block) -> Indices:
-    label, distance = picks.nearest(block.points)
-    return np.bincount(label[distance <= delta], minlength=len(picks))
-
-
-def _beyond(picks: Centers, delta: float, block: Block) -> Rows:
-    return block.rows(picks.nearest(block.points)[1] > delta).merged()
+def _summarise(picks: Rows, centers: Centers, delta: float, block: Block) -> Rows:
+    label, distance = centers.nearest(block.points)
+    counts = np.bincount(label[distance <= delta], minlength=len(picks))
+    return Rows.concat([replace(picks, counts=counts)[counts > 0], block.rows(distance > delta).merged()])

@@ -140,9 +140,15 @@ def improve(data: Dataset, centers: Rows, known: Rows, k: int, z: int, effort: s
         return rounds.measured(data, centers, None, z)
     tightening = Tightening(data, z, known, centers, effort)
     answer = tightening.recenter(times=2)
-    if effort != "none":
-        answer = tightening.shrink_radius(answer, k)
-    return replace(answer, certificate=stronger(answer.certificate, rim_certificate(data, answer, k, z)))
+    answer = replace(answer, certificate=rim_certificate(data, answer, k, z, tightening.reserve))
+    if effort == "none":
+        return answer
+    tighter = tightening.shrink_radius(answer, k)
+    if tighter.coverage.radius < answer.coverage.radius and not tightening.is_closed(tighter):
+        return replace(
+            tighter, certificate=stronger(tighter.certificate, rim_certificate(data, tighter, k, z, tightening.reserve))
+        )
+    return tighter
 
 
 def _outer(data: Dataset, guess: float) -> float:

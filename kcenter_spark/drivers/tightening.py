@@ -49,9 +49,11 @@ class Effort:
     """The most. Once passes cost more than the search, half as many."""
     patience: int
     proofs: int
+    small_gap: float
+    """A ratio of radius to bound that is not worth another pass."""
 
 
-EFFORTS = {"normal": Effort(4e9, 10, 2, 1), "high": Effort(3.2e10, 40, 6, 3)}
+EFFORTS = {"normal": Effort(4e9, 10, 2, 1, 1.015), "high": Effort(3.2e10, 40, 6, 3, 1.002)}
 
 
 def has_room(data: Dataset, k: int) -> bool:
@@ -81,6 +83,13 @@ class Tightening:
         # A small problem runs out of things to try long before the work does.
         self._work = self._effort.work * min(1.0, max(0.01, data.distinct_rows / 3000 * min(1.0, (k + 10) / 50)))
 
+    def is_closed(self, answer: Answer) -> bool:
+        """Whether the bound leaves too little to gain."""
+        gap = CLOSED if self._is_whole else self._effort.small_gap
+        return answer.coverage.radius <= self._data.metric.times(
+            answer.certificate.bound if answer.certificate else 0.0, gap
+        )
+
     def recenter(self, times: int) -> Answer:
         """Move each center to the best row of its cluster, and keep the best measured answer."""
         best, centers = None, self.centers
@@ -100,9 +109,9 @@ class Tightening:
         return best
 
     def shrink_radius(self, start: Answer, k: int) -> Answer:
-        if _is_closed(start):
+        if self.is_closed(start):
             return start
-        if not self._is_whole:
+        if not (self._is_whole or self._surveys):
             self._survey(self.reserve.fit(self.centers), None, start.coverage.radius)
         search = CoverSearch(self.reserve, self.centers, self._data.run.seed)
         if not self._is_whole:
@@ -116,7 +125,7 @@ class Tightening:
                 best = self._prove(replace(self._measured(fit.centers), certificate=best.certificate), search, k)
             elif best is start:
                 best = self._prove(best, search, k)
-            if _is_closed(best):
+            if self.is_closed(best):
                 break
         return best
 
@@ -169,7 +178,7 @@ class Tightening:
                 best = Answer(self.reserve.rows[centers], coverage, best.certificate)
             is_promising = fit.radius * 1.02 < best.coverage.radius
             if (
-                _is_closed(best)
+                self.is_closed(best)
                 or len(self.reserve) > self._room
                 or (stalls >= self._effort.patience and not is_promising)
             ):
@@ -216,7 +225,7 @@ class Tightening:
 
     def _prove(self, answer: Answer, search: CoverSearch, k: int) -> Answer:
         data, best = self._data, answer.certificate
-        if _is_closed(answer) or self._z > MOST_OUTLIERS_IN_PROGRAM:
+        if self.is_closed(answer) or self._z > MOST_OUTLIERS_IN_PROGRAM:
             return answer
         bounds, high = BoundSearch(self.reserve, search.hard, search.candidates), answer.coverage.radius
         work, margin, wanted = (
@@ -238,7 +247,3 @@ class Tightening:
             if not wanted:
                 break
         return replace(answer, certificate=best)
-
-
-def _is_closed(answer: Answer) -> bool:
-    return answer.coverage.radius <= CLOSED * (answer.certificate.bound if answer.certificate else 0)

@@ -73,6 +73,19 @@ def within(metric: Metric, points: Points, centers: Points, radius: float) -> It
             yield slice(first, strip.start + part.stop), among, close
 
 
+def maybe_most_central(metric: Metric, points: Points, members: Points, count: int) -> Indices:
+    """Rows among which are the `count` distinct values of least distance to the farthest member."""
+    screen = metric.screen(members, points)
+    prepared, slack = screen.prepare(points)
+    farthest = screen.table(prepared, 0, len(members)).max(axis=0)
+    at_most = (np.maximum(farthest, 0) + slack) / (1 - screen.relative)
+    # Equal rows may get different estimates, so a value is known to be new only once the ranges part.
+    limit = -np.inf
+    for _ in range(count):
+        limit = at_most[farthest > screen.ceiling(np.array([limit]), slack)].min(initial=np.inf)
+    return np.flatnonzero(farthest <= screen.ceiling(np.array([limit]), slack))
+
+
 def beyond_a_prefix(metric: Metric, points: Points, centers: Points, limits: Floats) -> Mask:
     """The rows that, for some j, are farther than limits[j] from all of centers[: j + 1]."""
     screen = metric.screen(centers, points)

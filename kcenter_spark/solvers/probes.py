@@ -11,13 +11,15 @@ import numpy as np
 from kcenter_spark.geometry.arrays import Floats, Hashes, Indices, Mask, Points
 from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.compiled import compiled
-from kcenter_spark.geometry.groups import first_of_each
+from kcenter_spark.geometry.groups import first_of_each, split_by
 from kcenter_spark.geometry.metric import Metric
+from kcenter_spark.geometry.scan import maybe_most_central
 from kcenter_spark.solvers.certificate import just_below
 
 BAND_EDGES = (0.6, 0.8, 0.9, 0.95, 0.98, 1.0, 1.02, 1.06, 1.2, 2.0)
 BANDS = len(BAND_EDGES) + 1
 RIM_ROWS = 24
+WORTH_A_PRODUCT = 15_000
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,23 @@ class Rims:
     def better_centers(self, metric: Metric, points: Points, hashes: Hashes, label: Indices, count: int) -> Choice:
         """In each cluster, the rows nearest to its whole rim, among those that beat its center."""
         rows, farthest = np.arange(len(points)), np.zeros(len(points))
-        for member in self.members:
+        for step, member in enumerate(self.members):
+            # In many dimensions rows drop out slowly, and a matrix product for each cluster is much faster.
+            if step == 2 and len(rows) * points.shape[1] > WORTH_A_PRODUCT * len(self.reach):
+                alive = np.concatenate(
+                    [
+                        group[
+                            maybe_most_central(
+                                metric,
+                                points.take(rows[group], axis=0),
+                                self.points[self.members[:, label[group[0]]]],
+                                count,
+                            )
+                        ]
+                        for group in split_by(label)
+                    ]
+                )
+                rows, label, farthest = rows[alive], label[alive], farthest[alive]
             farthest = np.maximum(farthest, metric.paired(points, rows, self.points, member[label]))
             alive = np.flatnonzero(farthest < self.reach[label])
             rows, label, farthest = rows[alive], label[alive], farthest[alive]

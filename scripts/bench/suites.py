@@ -57,8 +57,9 @@ def outliers(data: Path | None) -> Iterator[Entry]:
             (name, partial(inputs.outside_stored, data, name), 20, z) for name, z in (("shuttle", 244), ("kdd99", 2470))
         ]
     for case, source, k, z in cases:
+        is_huge = case.startswith("10,000,000")
         yield case, "outliers", on(source, ours, "outliers", "-k", k, "-z", z)
-        yield case, "coreset", on(source, peer, "coreset", "-k", k, "-z", z, limit=150 if z >= 10**5 else 60)
+        yield case, "coreset", on(source, peer, "coreset", "-k", k, "-z", z, limit=150 if is_huge else 40)
 
 
 def tightening(data: Path | None) -> Iterator[Entry]:

@@ -4,6 +4,8 @@ from scipy.optimize import linprog
 
 from kcenter_spark.geometry.edges import Edges
 from kcenter_spark.geometry.euclidean import Euclidean
+from kcenter_spark.geometry.hashing import row_hashes
+from kcenter_spark.solvers import probes
 from kcenter_spark.solvers.bound_search import BoundSearch
 from kcenter_spark.solvers.cover_search import CoverSearch
 from kcenter_spark.solvers.duals import spread_weight
@@ -46,3 +48,20 @@ def test_against_brute_force(z):
             assert proof.bound <= best
             assert oracles.proves(points, proof.features, proof.weights, proof.counts, proof.bound, k, z)
     assert optimal >= (60 if z == 0 else 52)
+
+
+@pytest.mark.parametrize("worth_a_product", [0, 10**9])
+def test_better_centers_are_the_rows_nearest_to_the_whole_rim(monkeypatch, worth_a_product):
+    monkeypatch.setattr(probes, "WORTH_A_PRODUCT", worth_a_product)
+    points = np.tile(oracles.blobs(1500, 20, 3), (2, 1))
+    table = oracles.distances(points, points[:3])
+    label = table.argmin(axis=1)
+    rims = probes.Rims.of(Euclidean(), points[:3], points, label, table.min(axis=1))
+    choice = rims.better_centers(Euclidean(), points, row_hashes(points, 0), label, 2)
+    for cluster in range(3):
+        farthest = np.unique(
+            oracles.distances(points[label == cluster], rims.points[rims.members[:, cluster]]).max(axis=1)
+        )
+        np.testing.assert_allclose(
+            choice.values[choice.groups == cluster], farthest[farthest < rims.reach[cluster] - 1e-9][:2]
+        )
