@@ -1,5 +1,6 @@
 """A bound for any z. Witnesses must outnumber the outliers, so each cluster gives its farthest members."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from kcenter_spark.geometry.centers import Centers
 from kcenter_spark.geometry.hashing import remix, uniform
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.solvers.certificate import Certificate
-from kcenter_spark.solvers.probes import Choice
+from kcenter_spark.solvers.probes import Choice, Witnesses
 from kcenter_spark.solvers.reserve import Reserve
 from kcenter_spark.spark.blocks import Block
 from kcenter_spark.spark.choices import Chosen
@@ -19,15 +20,25 @@ from kcenter_spark.spark.witnesses import made_to_hold
 
 SPARE_PER_CLUSTER = 32
 SCOUTS = 64
+TRIAL_ROWS = 1000
 MOST_WITNESSES = 1 << 18
 
 
-def rim_certificate(data: Dataset, answer: Answer, k: int, z: int, reserve: Reserve) -> Certificate | None:
-    witnesses = rim_witnesses(data, answer, z, reserve)
-    if witnesses is None:
+def rim_certificate(
+    data: Dataset, answer: Answer, k: int, z: int, reserve: Reserve, worthwhile: float = 0.0
+) -> Certificate | None:
+    """None if the bound cannot be above `worthwhile`."""
+    offer = rim_witnesses(data, answer, z, reserve)
+    if offer is None or (capacity := offer.capacity(k, z)) <= 0:
         return None
     with data.round("weigh witnesses"):
-        return made_to_hold(data, witnesses, k, z)
+        # A few rows bring the bound most of the way down. At a poor answer's radius, the pass could prune nothing.
+        few = np.concatenate(
+            [data.points(answer.centers[:TRIAL_ROWS]), reserve.points[:: -(-len(reserve) // TRIAL_ROWS)]]
+        )
+        witnesses = Witnesses(Centers(data.metric, data.metric.embed(offer.features)), offer.weights)
+        bound = witnesses.provable(few, offer.bound, capacity)
+        return made_to_hold(data, replace(offer, bound=bound), k, z) if bound > worthwhile else None
 
 
 def rim_witnesses(data: Dataset, answer: Answer, z: int, reserve: Reserve) -> Certificate | None:

@@ -140,15 +140,15 @@ def improve(data: Dataset, centers: Rows, known: Rows, k: int, z: int, effort: s
         return rounds.measured(data, centers, None, z)
     tightening = Tightening(data, z, known, centers, effort)
     answer = tightening.recenter(times=2)
-    answer = replace(answer, certificate=rim_certificate(data, answer, k, z, tightening.reserve))
-    if effort == "none":
+    if effort != "none":
+        # If this answer is all but the best, a bound now saves the whole search.
+        proof = rim_certificate(data, answer, k, z, tightening.reserve, data.metric.times(answer.coverage.radius, 0.98))
+        answer = tightening.shrink_radius(replace(answer, certificate=proof), k)
+    if tightening.is_closed(answer):
         return answer
-    tighter = tightening.shrink_radius(answer, k)
-    if tighter.coverage.radius < answer.coverage.radius and not tightening.is_closed(tighter):
-        return replace(
-            tighter, certificate=stronger(tighter.certificate, rim_certificate(data, tighter, k, z, tightening.reserve))
-        )
-    return tighter
+    known_bound = answer.certificate.bound if answer.certificate else 0.0
+    proof = rim_certificate(data, answer, k, z, tightening.reserve, known_bound)
+    return replace(answer, certificate=stronger(answer.certificate, proof))
 
 
 def _outer(data: Dataset, guess: float) -> float:

@@ -30,7 +30,7 @@ def threshold(data: Dataset, options: ThresholdOptions) -> Result:
     except rounds.CollectTooLargeError:
         answer, notes = rounds.farthest_first_on_all_rows(data, k, limit), (rounds.OVER_THE_LIMIT,)
     if opt is not None and answer.coverage.radius > limit:
-        raise _refuted(options, answer.certificate)
+        raise _refuted(data, options, answer.certificate)
     if len(answer.centers) < k and answer.coverage.radius > 0:
         notes += (f"{len(answer.centers):,} centers were enough for this threshold. `kcenter` spends all {k:,}.",)
     return to_result(
@@ -41,7 +41,7 @@ def threshold(data: Dataset, options: ThresholdOptions) -> Result:
 def with_known_opt(data: Dataset, options: ThresholdOptions, k: int, limit: float) -> Answer:
     seeds = rounds.solve(data, rounds.sample(data, options, k), k)
     if seeds.radii[-1] > limit:
-        raise _refuted(options, seeds.certificate(data.metric))
+        raise _refuted(data, options, seeds.certificate(data.metric))
     size = seeds.beyond(limit)
     is_far = rounds.broadcast_s1(data, seeds.rows, np.r_[np.full(size - 1, np.inf), limit])
     x2 = rounds.collect_x2(data, rounds.filter_to_x2(data, is_far))
@@ -59,9 +59,10 @@ def with_guesses(data: Dataset, options: ThresholdOptions, k: int, epsilon: floa
     return rounds.measured(data, centers, certificate)
 
 
-def _refuted(options: ThresholdOptions, certificate: Certificate | None) -> KCenterError:
+def _refuted(data: Dataset, options: ThresholdOptions, certificate: Certificate | None) -> KCenterError:
     assert certificate is not None
+    proviso = "" if data.metric.is_proven else ", if the metric obeys the triangle inequality"
     return KCenterError(
         f"--opt {options.opt:g} is refuted: {len(certificate.weights):,} rows lie so far apart that the best radius is "
-        f"at least {certificate.bound:.9g}.\nGive a larger --opt, or --epsilon to have it guessed."
+        f"at least {certificate.bound:.9g}{proviso}.\nGive a larger --opt, or --epsilon to have it guessed."
     )

@@ -26,6 +26,7 @@ from kcenter_spark.spark.scratch import Scratch
 
 MIN_POOL = 20_000
 POOL_SHARE = 0.15
+POOL_PER_PICK = 500
 WIDE_POOL_VALUES = 1 << 25
 SCOUTS = 512
 
@@ -72,7 +73,7 @@ class FullTraversal:
         done, finished = 0, False
         while not finished:
             with self._data.round(f"farthest-first step {len(parts) + 1}"):
-                pool, edge = self._pool()
+                pool, edge = self._pool(count - done)
                 points = self._data.points(pool)
                 cutoff = Cutoff(radius) if edge is None or edge.distance <= radius else edge
                 step = farthest_first(self._data.metric, points, pool.scores, count - done, cutoff)
@@ -100,11 +101,12 @@ class FullTraversal:
         offsets = (*so_far.offsets, so_far.offsets[-1] + len(picks))
         self._assignment = replace(so_far, steps=(*so_far.steps, step), offsets=offsets)
 
-    def _pool(self) -> tuple[Rows, Cutoff | None]:
+    def _pool(self, wanted: int) -> tuple[Rows, Cutoff | None]:
         """The first rows of the order, sorted for ties, and where they end if any row is left out."""
         data = self._data
         # Wide rows are dear to collect, so their pool stops at half the share.
         share = max(min(POOL_SHARE * data.n, WIDE_POOL_VALUES / data.row_values), POOL_SHARE * data.n / 2)
+        share = min(share, POOL_PER_PICK * max(wanted, 300))
         size = min(int(0.8 * data.collect_limit), max(MIN_POOL, int(share)))
         size = max(1, size) if self._assignment.steps else 1
         while (found := self._about(size)) is None:

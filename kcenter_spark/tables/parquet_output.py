@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,6 +21,8 @@ SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 def write_locally(batches: "RDD[pa.RecordBatch]", schema: pa.Schema, folder: HadoopPath) -> None:
     folder.make_folder()
     batches.mapPartitionsWithIndex(partial(_write_part, schema, str(folder.local))).collect()
+    for unfinished in Path(str(folder.local)).glob(".*"):  # Left by tasks that were killed.
+        unfinished.unlink(missing_ok=True)
 
 
 def _write_part(schema: pa.Schema, folder: str, part: int, batches: Iterable[pa.RecordBatch]) -> list[None]:

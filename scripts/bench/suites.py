@@ -91,9 +91,11 @@ def select(_: Path | None) -> Iterator[Entry]:
     on_numbers = ("numpy", "scikit-matter", "fpsample")
     cases = [
         ("100k x 384", partial(inputs.mixture, 10**5, 384, 1000), "cosine", 10_000, (), 0),
-        ("1M x 384", partial(inputs.mixture, 10**6, 384, 1000), "cosine", 10_000, on_numbers, 180),
+        ("1M x 384", partial(inputs.mixture, 10**6, 384, 1000), "cosine", 10_000, ("numpy",), 600),
+        # Each of these takes the same time for every pick, so a short run shows which is the fastest.
+        ("1M x 384, k=200", partial(inputs.mixture, 10**6, 384, 1000), "cosine", 200, on_numbers, 40),
         ("100k fingerprints", partial(inputs.fingerprints, 10**5), "tanimoto", 10_000, (), 0),
-        ("1M fingerprints", partial(inputs.fingerprints, 10**6), "tanimoto", 10_000, ("rdkit", "numpy"), 90),
+        ("1M fingerprints", partial(inputs.fingerprints, 10**6), "tanimoto", 10_000, ("rdkit", "numpy"), 120),
         ("sentences", partial(inputs.sentence_embeddings, 30_000), "cosine", 3_000, on_numbers, 60),
         ("500k x 3", partial(inputs.mixture, 5 * 10**5, 3), "euclidean", 100_000, (), 0),
         ("5M x 3", partial(inputs.mixture, 5 * 10**6, 3), "euclidean", 100_000, ("fpsample",), 180),

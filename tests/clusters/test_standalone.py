@@ -18,17 +18,19 @@ EXECUTOR = "CoarseGrainedExecutorBackend"
 def cluster(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("standalone"), daemons.free_port()
     url, launcher = f"spark://127.0.0.1:{port}", daemons.SPARK_HOME / "bin/spark-class"
-    address = ["--host", "127.0.0.1", "--webui-port", 0]
-    master = [launcher, "org.apache.spark.deploy.master.Master", *address, "--port", port]
+    address = ["--webui-port", 0, "--host"]
+    master = [launcher, "org.apache.spark.deploy.master.Master", *address, "127.0.0.1", "--port", port]
     options = "-Dspark.master.rest.enabled=false -Dspark.deploy.maxExecutorRetries=-1"
     with ExitStack() as running:
         running.enter_context(daemons.daemon(master, folder / "master.log", "ALIVE", SPARK_MASTER_OPTS=options))
         workers = []
-        for name in ("one", "two"):
+        # Two names for one address, because Spark never speculates on the host that has the slow task.
+        for name in ("127.0.0.1", "localhost"):
             words = [
                 launcher,
                 "org.apache.spark.deploy.worker.Worker",
                 *address,
+                name,
                 "--cores",
                 1,
                 "--memory",
@@ -64,7 +66,7 @@ def test_every_job_agrees_with_one_core(cluster, reference, tmp_path):
 
 
 def test_losing_an_executor_in_each_round_with_speculation_on(cluster, reference, tmp_path):
-    seen, killed = set(), []
+    seen, killed, timers = set(), [], []
 
     def kill_one():
         # One at a time, so that the round has somewhere to go on.
@@ -72,12 +74,16 @@ def test_losing_an_executor_in_each_round_with_speculation_on(cluster, reference
             killed.append(min(executors, key=psutil.Process.create_time))
             with suppress(psutil.NoSuchProcess):
                 killed[-1].kill()
+            psutil.wait_procs(killed[-1:], timeout=5)
 
     def on_round(name):
         if (kind := name.rstrip("0123456789")) not in seen:
             seen.add(kind)
+            for timer in timers:
+                timer.join()
             daemons.wait_for(lambda: len(daemons.descendants(cluster.workers, EXECUTOR)) == 2, "a new executor")
-            threading.Timer(0.05, kill_one).start()
+            timers.append(threading.Timer(0.05, kill_one))
+            timers[-1].start()
 
     speculation = {
         "spark.speculation": "true",
