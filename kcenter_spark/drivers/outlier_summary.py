@@ -19,6 +19,7 @@ from kcenter_spark.geometry.hashing import remix, uniform
 from kcenter_spark.geometry.rows import Rows
 from kcenter_spark.solvers import outlier_greedy as greedy
 from kcenter_spark.solvers.prefixes import Seeds, threshold_of
+from kcenter_spark.solvers.reserve import Reserve
 from kcenter_spark.spark.blocks import Block
 from kcenter_spark.spark.collect import Selection
 from kcenter_spark.spark.dataset import Dataset
@@ -41,7 +42,7 @@ class Summary:
         if (
             self._k > MOST_GREEDY_CENTERS
         ):  # The greedy is quadratic in k. The heaviest picks are nearly as good a start.
-            return self._as_rows(np.argsort(-self._rows.counts, kind="stable")[: self._k])
+            return self._spent(np.argsort(-self._rows.counts, kind="stable")[: self._k])
         metric, (voters, masses) = self._data.metric, _by_mass(self._rows, max(VOTERS, 4 * self._k))
 
         def attempt(guess: float) -> Indices | None:
@@ -53,7 +54,7 @@ class Summary:
             return centers if self._rows.counts[outside].sum() <= self._z else None
 
         with self._data.round("finish"):
-            return self._as_rows(greedy.solve_by_guessing(metric, self._points, attempt, max(self._epsilon, 0.1)))
+            return self._spent(greedy.solve_by_guessing(metric, self._points, attempt, max(self._epsilon, 0.1)))
 
     def vouches_for(self, answer: Answer) -> bool:
         """Whether the stated factor is already shown, so that the exact greedy, which is quadratic, need not run."""
@@ -66,7 +67,11 @@ class Summary:
         attempt = partial(greedy.cover_all_but, metric, self._points, self._rows.counts, self._k, self._z)
         with self._data.round("finish on the whole summary"):
             centers = greedy.solve_by_guessing(metric, self._points, attempt, self._epsilon)
-        return self._as_rows(centers if len(centers) else np.zeros(1, np.int64))
+        return self._spent(centers if len(centers) else np.zeros(1, np.int64))
+
+    def _spent(self, centers: Indices) -> Rows:
+        """Here, because only the summary's weights can tell which far rows are outliers."""
+        return self._as_rows(Reserve(self._data.metric, self._rows, self._z).spend(centers, self._k))
 
     def _as_rows(self, places: Indices) -> Rows:
         return replace(self._rows[places], counts=np.ones(len(places), np.int64))

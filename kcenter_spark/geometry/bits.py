@@ -9,7 +9,7 @@ from kcenter_spark.geometry.arrays import Estimates, Features, Floats, Indices, 
 from kcenter_spark.geometry.compiled import compiled, inlined
 from kcenter_spark.geometry.metric import Metric, Screen
 
-LANES = 256
+LANES = 128
 WORDS_AT_ONCE = 4
 
 

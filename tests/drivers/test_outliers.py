@@ -101,3 +101,9 @@ def test_refusals(jobs):
         jobs.fit("outliers", points, "-k", 2, "-z", 3, "--opt", 0.01)
     with pytest.raises(InputError, match="--max-collect"):
         jobs.fit("outliers", points, "-k", 2, "-z", 300, "--max-collect", "2k")
+
+
+def test_spare_centers_go_to_clusters_even_if_z_is_larger_than_the_sample(jobs):
+    output = jobs.fit("outliers", planted(150_000, 8, 40, 3000), "-k", 40, "-z", 3000, "--effort", "none")
+    assert output.round("sample")["rows_collected"] < 3000
+    assert max(output.ids) < 147_000
