@@ -50,8 +50,16 @@ class Summary:
             while balls.free_mass > self._z / 2 and len(balls.picks) < self._k:
                 balls.take()
             centers = voters[balls.picks] if len(balls.picks) else voters[:1]
-            outside = greedy.distances_to(metric, self._points[centers], self._points) > threshold_of(metric, guess, 4)
-            return centers if self._rows.counts[outside].sum() <= self._z else None
+            # The sample's masses are only estimates, so the greedy went on too long, perhaps into the noise.
+            first = np.full(len(self._points), len(centers))
+            for rows, among, close in Centers(metric, self._points[centers]).within(
+                self._points, threshold_of(metric, guess, 4)
+            ):
+                first[rows] = np.minimum(
+                    first[rows], np.where(close.any(axis=0), among[close.argmax(axis=0)], len(centers))
+                )
+            outside = self._rows.counts.sum() - np.cumsum(np.bincount(first, self._rows.counts, len(centers) + 1)[:-1])
+            return centers[: 1 + np.count_nonzero(outside > self._z)] if outside[-1] <= self._z else None
 
         with self._data.round("finish"):
             return self._spent(greedy.solve_by_guessing(metric, self._points, attempt, max(self._epsilon, 0.1)))

@@ -92,10 +92,13 @@ class Tightening:
 
     def recenter(self, times: int) -> Answer:
         """Move each center to the best row of its cluster, and keep the best measured answer."""
-        best, centers = None, self.centers
+        best, centers, radius = None, self.centers, None
+        if self._z > len(self.reserve) / 100 and not self._is_whole:
+            # Until a survey gives it masses, the reserve cannot tell the radius, around which that survey's bands lie.
+            radius = self._measured(centers).coverage.radius
         for attempt in range(times + 1):
             fit = self.reserve.fit(centers)
-            coverage, findings = self._survey(fit, None, wants_centers=attempt < times)
+            coverage, findings = self._survey(fit, None, None if attempt else radius, wants_centers=attempt < times)
             if best is None or coverage.radius < best.coverage.radius:
                 best, self.centers = Answer(self.reserve.rows[centers], coverage, None), centers
             if attempt == times or not len((chosen := findings.candidates[0]).rows):
@@ -206,9 +209,7 @@ class Tightening:
             radius,
             per_stratum=int(np.clip(rows // (k * BANDS), 1, 64)),
             salt=100 + self._surveys,
-            rims=(search.rims(fit, fit.radius) if search else rims_of(reserve, fit, fit.radius))
-            if wants_centers
-            else None,
+            rims=(search.rims(fit, fit.radius) if search else rims_of(reserve, fit, radius)) if wants_centers else None,
             witnesses=witnesses,
             coverer_rate=COVERER_WORK / scoring,
         )

@@ -107,3 +107,4 @@ def test_spare_centers_go_to_clusters_even_if_z_is_larger_than_the_sample(jobs):
     output = jobs.fit("outliers", planted(150_000, 8, 40, 3000), "-k", 40, "-z", 3000, "--effort", "none")
     assert output.round("sample")["rows_collected"] < 3000
     assert max(output.ids) < 147_000
+    assert jobs.fit("outliers", planted(300_000, 8, 40, 9000), "-k", 40, "-z", 9000).summary["radius"] < 1.05
