@@ -136,11 +136,11 @@ def sentence_embeddings(n: int) -> Path:
             sentences.update(dict.fromkeys(re.findall(r"[A-Z][a-z]+(?: [a-z,]+){5,14}\.", text)))
         chosen = sorted(list(sentences)[:n], key=len)
         tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
-        tokenizer.enable_padding()
         model = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
 
         def embed(batch: list[str]) -> np.ndarray:
-            ids = np.array([each.ids for each in tokenizer.encode_batch(batch)])
+            tokens = [[token for token in tokenizer.encode(sentence).ids if token] for sentence in batch]
+            ids = np.array([each + [0] * (max(map(len, tokens)) - len(each)) for each in tokens])
             mask = (ids > 0).astype(np.int64)
             states = model.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
             return np.asarray((states * mask[:, :, None]).sum(axis=1) / mask.sum(axis=1)[:, None])
