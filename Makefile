@@ -48,7 +48,7 @@ test-pyspark-3.5: setup ## Run the tests on the oldest Spark that is supported
 	scripts/with-java --maven mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
 	touch $@
 
-bench-quick: setup ## Time every job beside its peers, in under ten minutes
+bench-quick: setup ## Time every job on one small and one large input, beside its peers
 	$(RUN)python -m scripts.bench quick
 
 bench: setup ## All benchmarks, for hours. DATA=folder adds the outside data sets
