@@ -15,7 +15,7 @@ def live_listener() -> Iterator[events.Listener]:
     with Progress(
         SpinnerColumn(), name, BarColumn(24), TimeElapsedColumn(), tasks, transient=True, refresh_per_second=5
     ) as line:
-        job = line.add_task("starting Spark", total=1, tasks="")
+        job = line.add_task("starting", total=1, tasks="")
 
         def listen(kind: str, content: Any) -> None:
             if kind == "round":
