@@ -80,7 +80,7 @@ def theorem_3(data: Dataset, x1: Rows, k: int, z: int, opt: float | None, epsilo
     with data.round("solve", paper_round=1):
         ladder = solve(data, sample, k, z, opt, epsilon)
     with data.round("broadcast S1", paper_round=2):
-        balls = [(sample[s1], _outer(data, guess)) for guess, s1 in ladder]
+        balls = [(sample[s1], greedy.outer_radius(data.metric, guess)) for guess, s1 in ladder]
         is_far = data.broadcast(collect.rows_where(partial(_is_outside_for_some_guess, balls)))
     x2 = rounds.collect_x2(data, rounds.filter_to_x2(data, is_far, most)).in_tie_order()
     with data.round("finish", paper_round=3):
@@ -120,7 +120,9 @@ def finish(
         s1 = next((s1 for rung, s1 in reversed(ladder) if rung <= guess), None)
         if s1 is None:
             return None
-        far = np.flatnonzero(greedy.distances_to(metric, points[s1], points[offset:]) > _outer(data, guess))
+        far = np.flatnonzero(
+            greedy.distances_to(metric, points[s1], points[offset:]) > greedy.outer_radius(data.metric, guess)
+        )
         more = greedy.cover_all_but(metric, points[offset:][far], counts[far], k - len(s1), z, guess)
         return None if more is None else np.r_[s1, offset + far[more]]
 
@@ -149,10 +151,6 @@ def improve(data: Dataset, centers: Rows, known: Rows, k: int, z: int, effort: s
     known_bound = answer.certificate.bound if answer.certificate else 0.0
     proof = rim_certificate(data, answer, k, z, tightening.reserve, known_bound)
     return replace(answer, certificate=stronger(answer.certificate, proof))
-
-
-def _outer(data: Dataset, guess: float) -> float:
-    return threshold_of(data.metric, threshold_of(data.metric, guess))
 
 
 def _is_outside_for_some_guess(balls: list[tuple[Points, float]], block: Block) -> Mask:

@@ -14,6 +14,11 @@ Attempt = Callable[[float], Indices | None]
 """Centers for a guess of OPT, or None if the guess is too small."""
 
 
+def outer_radius(metric: Metric, guess: float) -> float:
+    """4r. The greedy and the filter to X2 must agree on it to the last digit."""
+    return threshold_of(metric, threshold_of(metric, guess))
+
+
 class BallGreedy:
     """Take the row with the most free mass within 2r, then free no row within 4r of it (Charikar et al., 2001).
 
@@ -23,7 +28,7 @@ class BallGreedy:
 
     def __init__(self, metric: Metric, points: Points, masses: Indices, guess: float) -> None:
         self._metric, self._points = metric, points
-        self._inner, self._outer = threshold_of(metric, guess), threshold_of(metric, threshold_of(metric, guess))
+        self._inner, self._outer = threshold_of(metric, guess), outer_radius(metric, guess)
         self._free, self._masses = np.arange(len(points)), masses.astype(np.float64)
         self._loads = Centers(metric, points).weight_within(points, self._inner, self._masses)
         self._picks: list[int] = []
