@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -128,6 +129,6 @@ def _sort_keys(values: Features) -> Features:
     return keys.view(f"V{8 * values.shape[1]}").ravel()
 
 
-def for_kernels(features: Features) -> Features:
+def for_kernels(features: Any) -> Any:
     """Arrays that are read-only, or in another order, would need kernels of their own."""
     return features if isinstance(features, SparseRows) else np.require(features, requirements=["C", "W"])

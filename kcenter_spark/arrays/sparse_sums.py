@@ -7,6 +7,7 @@ import numpy as np
 
 from kcenter_spark.arrays.groups import largest_of_each, stretches
 from kcenter_spark.arrays.kernels import compiled
+from kcenter_spark.arrays.rows import for_kernels
 from kcenter_spark.arrays.sparse_rows import Columns, SparseRows
 from kcenter_spark.arrays.sums import DIGIT_BITS, LOWEST_PLACE, top_places
 from kcenter_spark.arrays.types import Floats, Indices
@@ -40,8 +41,8 @@ class SparseSums:
     def merge(self, other: SparseSums, into: Indices) -> SparseSums:
         top, order = self.top.copy(), np.argsort(into, kind="stable")
         np.maximum.at(top, into, other.top)
-        mine = top - self.top, *map(_writable, (self.starts, self.columns, self.digits))
-        theirs = top[into] - other.top, *map(_writable, (other.starts, other.columns, other.digits))
+        mine = top - self.top, *map(for_kernels, (self.starts, self.columns, self.digits))
+        theirs = top[into] - other.top, *map(for_kernels, (other.starts, other.columns, other.digits))
         firsts, place_of = into[order].searchsorted(np.arange(len(top) + 1)), np.zeros(self.width, np.int32)
         room = len(self.columns) + len(other.columns)
         # NumPy's allocator asks for huge pages, and numba's does not.
@@ -55,10 +56,6 @@ class SparseSums:
         values = np.ldexp(self.digits[:, 1] / 2**DIGIT_BITS + self.digits[:, 0], DIGIT_BITS * self.top[owners])
         order = np.argsort(owners * self.width + self.columns)
         return SparseRows.of(owners, self.columns[order], values[order], len(self.top), self.width)
-
-
-def _writable(array: Any) -> Any:
-    return np.require(array, requirements=["C", "W"])
 
 
 @compiled

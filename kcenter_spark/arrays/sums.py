@@ -10,7 +10,7 @@ import copy
 import numpy as np
 
 from kcenter_spark.arrays.groups import largest_of_each
-from kcenter_spark.arrays.kernels import compiled
+from kcenter_spark.arrays.kernels import compiled, inlined
 from kcenter_spark.arrays.types import Floats, Indices, Mask, Points
 
 DIGIT_BITS = 26  # Leaves room for 2^37 terms.
@@ -24,6 +24,7 @@ def top_places(largest: Floats) -> Indices:
 
 class GroupSums:
     def __init__(self, groups: int, width: int, digits: int = 3) -> None:
+        """With two digits or three."""
         self._top = np.full(groups, LOWEST_PLACE)
         self._digits = np.zeros((groups, digits, width), np.int64)
         self._is_used = np.zeros(groups, bool)
@@ -92,13 +93,21 @@ def _add(
     origin_of: Indices,
     weights: Floats,
 ) -> None:
-    rest = np.empty(values.shape[1])
     for i in range(len(group)):
-        home, origin = group[i], origin_of[i]
-        for j in range(len(rest)):
-            rest[j] = (np.float64(values[i, j]) - origins[origin, j]) * weights[i] * scales[home]
-        for place in range(digits.shape[1]):
-            for j in range(len(rest)):
-                whole = np.int32(rest[j])  # Without AVX-512, only this width converts in vector lanes.
-                digits[home, place, j] += whole
-                rest[j] = (rest[j] - whole) * 2.0**DIGIT_BITS
+        home, own, origin = digits[group[i]], values[i], origins[origin_of[i]]
+        weight, scale, first, second = weights[i], scales[group[i]], home[0], home[1]
+        for j in range(len(own)):
+            high, middle, _ = _cut((np.float64(own[j]) - origin[j]) * weight * scale)
+            first[j] += high
+            second[j] += middle
+        for j in range(len(own) if len(home) > 2 else 0):
+            home[2, j] += _cut((np.float64(own[j]) - origin[j]) * weight * scale)[2]
+
+
+@inlined
+def _cut(term: float) -> tuple[int, int, int]:
+    """Without AVX-512, only int32 converts in vector lanes."""
+    high = np.int32(term)
+    rest = (term - high) * 2.0**DIGIT_BITS
+    middle = np.int32(rest)
+    return high, middle, np.int32((rest - middle) * 2.0**DIGIT_BITS)  # type: ignore[return-value]

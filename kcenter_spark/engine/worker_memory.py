@@ -22,6 +22,3 @@ class WorkerMemory:
 
     def load(self, name: str) -> Any:
         return _by_run.get(self.run, {}).get(name)
-
-    def clear(self) -> None:
-        _by_run.pop(self.run, None)

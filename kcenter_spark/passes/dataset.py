@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from kcenter_spark.arrays import Features, Points, Rows, driver_threads, threads_allowed
@@ -56,6 +57,7 @@ class Dataset:
             own = self._items.map(lambda items: (item for item in items if isinstance(item, InputStats)))
             self._stats = stats = reduce(InputStats.merge, self.collect(own.merged(InputStats.merge)), InputStats())
         self.d = options.saved.d if options.saved else stats.commonest_length
+        self._stored_d, self._views = self.d, tuple[Callable[[Block], Block], ...]()
         self._count(stats.usable[self.d], stats)
         self.skipped_rows = stats.seen.total() - self.n
         self.allowance = min(max(run.max_collect, LEAST_ALLOWANCE), engine.result_bytes)
@@ -78,31 +80,30 @@ class Dataset:
 
     def seen_through(self, dense: Callable[[Features], Features], d: int) -> Dataset:
         """The same rows, with other features, which are made anew in each pass."""
-        own, length = copy.copy(self), self.d
-
-        def seen(item: Any) -> Any:
-            if not isinstance(item, Block):
-                return item
-            return replace(item, d=d, features=dense(item.features)) if item.d == length else replace(item, d=0)
-
-        own._items, own.d, own.budget = self._items.map(partial(map, seen)), d, replace(self.budget, d=d, row_values=d)
+        own = self._viewed(lambda block: replace(block, d=d, features=dense(block.features)))
+        own.d, own.budget = d, replace(self.budget, d=d, row_values=d)
         return own
+
+    def sampled(self, share: float) -> Dataset:
+        """About this share of the distinct rows, with their copies. Its counts stay those of all rows."""
+        below = np.uint64(share * 2**64)
+        return self._viewed(
+            lambda block: replace(block[np.flatnonzero(block.hashes < below)], key=f"{block.key}-{below}")
+        )
 
     @contextmanager
     def where(self, some_of: Callable[[Block], Block]) -> Iterator[Dataset]:
         """Some of the rows, as if they were the whole input. They stay where they are."""
-
-        def chosen(items: Iterable[Any]) -> Iterator[Any]:
-            for item in items:
-                if not isinstance(item, Block) or len(item := some_of(item)):
-                    yield item
-
-        own = copy.copy(self)
-        own._items = self._items.map(chosen)
+        own = self._viewed(some_of)
         with ExitStack() as own._releases:
             stats = own.fold(InputStats.of_block, InputStats.merge)
             own._count(stats.usable[own.d], stats)
             yield own
+
+    def _viewed(self, view: Callable[[Block], Block]) -> Dataset:
+        own = copy.copy(self)
+        own._views = (*self._views, view)
+        return own
 
     def without_rows(self) -> Dataset:
         """What a task needs for `holding`."""
@@ -110,6 +111,7 @@ class Dataset:
         table.schema, table.default_id = self.table.schema, self.table.default_id
         own.engine, own.table, own._stats, own._releases = InProcessEngine(table), table, InputStats(), ExitStack()
         own.round, own._items = Unrecorded(own.engine), InProcessParts([])
+        own._views, own._stored_d = (), self.d
         del own.memory
         return own
 
@@ -130,14 +132,15 @@ class Dataset:
 
     def blocks(self) -> Parts[Block]:
         """One pass. A partition that had to be read again must hold the rows that it held at first."""
-        d, metric, expected = self.d, self.metric, dict(self._stats.fingerprints)
+        d, views, metric, expected = self._stored_d, self._views, self.metric, dict(self._stats.fingerprints)
         is_fixed = self.engine.has_fixed_partitions
         self.round.current.passes += 1
 
         def checked(items: Iterable[Block | InputStats]) -> Iterator[Any]:
             for item in items:
                 if isinstance(item, Block):
-                    yield from [replace(item, metric=metric)] if item.d == d else []
+                    if item.d == d and len(block := reduce(lambda block, view: view(block), views, item)):
+                        yield replace(block, metric=metric)
                 elif not is_fixed:
                     yield Receipt(item.fingerprints.total())
                 elif any((own - expected[partition]) % 2**64 for partition, own in item.fingerprints.items()):

@@ -21,13 +21,16 @@ class WarmStart:
     The labels that tasks remember are only a start: whichever they are, or if they are lost, the answer is the same.
     """
 
-    def __init__(self, centers: CenterIndex, memory: BlockMemory, earlier: WarmStart | None = None) -> None:
+    def __init__(self, centers: CenterIndex, memory: BlockMemory, earlier: WarmStart | None = None, first: int = 0):
+        """The `earlier` centers are these, from the `first` on, before they moved. Any others are new."""
         self.centers, self._memory, self._safe = centers, memory, np.zeros(len(centers))
         self._name, self._earlier_name = uuid.uuid4().hex, earlier and earlier._name
-        self._has_moved = np.ones(len(centers), bool)
+        self._has_moved, self._first = np.ones(len(centers), bool), first
         if earlier:
-            self._has_moved = rows_differ(centers.points, earlier.centers.points)
-            if centers.metric.is_proven and len(centers) <= MOST_CENTERS and isinstance(centers.points, np.ndarray):
+            known = slice(first, first + len(earlier.centers))
+            self._has_moved[known] = rows_differ(centers.points[known], earlier.centers.points)
+            are_few = len(earlier.centers) == len(centers) <= MOST_CENTERS
+            if centers.metric.is_proven and are_few and isinstance(centers.points, np.ndarray):
                 _, gaps = centers.nearest_other(centers.points, np.arange(len(centers)))
                 self._safe = centers.metric.distance(
                     centers.metric.length(np.minimum(gaps, 1e300)) / (2 * ROUNDING_MARGIN)
@@ -38,7 +41,7 @@ class WarmStart:
         if name != self._earlier_name:
             label, distance = self.centers.nearest(block.points)
         else:
-            label, distance = self._from(block.points, last.astype(np.int64))
+            label, distance = self._from(block.points, last.astype(np.int64) + self._first)
         self._memory.save(key, (self._name, label.astype(np.min_scalar_type(len(self.centers)))))
         return label, distance
 

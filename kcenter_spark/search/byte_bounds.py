@@ -87,12 +87,15 @@ class ByteBounds:
         def search(own: slice) -> None:
             # One spare panel, or all its rows would compete for the same sets of the cache.
             table = _aligned(TILE_ROWS if size <= CACHED_BYTES else STRIP_ROWS, chunk + PANEL)
+            rivals = np.empty((2 * len(table), 1 + SPARE_RIVALS + len(self._centers) // CENTERS_PER_RIVAL), np.int32)
             first, unsure = own.start, 0
             while first < own.stop and unsure <= (first - own.start) // 2:  # Past that, bounds do not suit these rows.
                 part = slice(first, first := min(own.stop, first + (step if first > own.start else STRIP_ROWS)))
                 moved = _moved(points[part], self._origin, self._scale)
                 sketches = packed.directions.sketches(moved) if packed.directions else moved
-                unsure += _search(moved, sketches, self._centers, *packed[1:], limits[part].copy(), labels[part], table)
+                unsure += _search(
+                    moved, sketches, self._centers, *packed[1:], limits[part].copy(), labels[part], table, rivals
+                )
             labels[first : own.stop] = UNSURE
 
         in_threads(search, len(points), size + 16 * len(self._centers) + 32 * points.shape[1])
@@ -182,6 +185,20 @@ def _pack(centers: Estimates, slack: float, packed: np.ndarray, terms: Estimates
     return balance
 
 
+@inlined
+def _measure(
+    points: Estimates, row: int, centers: Estimates, center: int, i: int, best: Floats, second: Floats, leader: Indices
+) -> None:
+    squared = np.float32(0)
+    for j in range(points.shape[1]):
+        gap = points[row, j] - centers[center, j]
+        squared += gap * gap
+    length = math.sqrt(np.float64(squared))
+    if length < best[i]:
+        leader[i] = center
+    best[i], second[i] = min(best[i], length), min(second[i], max(best[i], length))
+
+
 @compiled_estimate
 def _search(
     points: Estimates,
@@ -194,13 +211,15 @@ def _search(
     limits: Floats,
     labels: Indices,
     table: Estimates,
+    rivals: np.ndarray,
 ) -> int:
-    """Returns how many rows are unsure."""
+    """Returns how many rows are unsure. `rivals` has room for each row's list of them, and then for their bounds."""
     (k, d), words, (strip, stride), width = centers.shape, packed.shape[1], table.shape, table.shape[1] - PANEL
     digits, starts = np.zeros((strip, 4 * words), np.int8), np.zeros((strip, 2), np.int32)
     factors = starts.view(np.float32)
     base, blur, best, second = np.empty(strip), np.empty(strip), np.empty(strip), np.empty(strip)
-    leader, room = np.empty(strip, np.int64), np.empty(strip, np.int64)
+    leader, listed, lowest = np.empty(strip, np.int64), np.empty(strip, np.int64), np.empty(strip, np.float32)
+    room, rival_bounds = rivals.shape[1] - 1, rivals.view(np.float32)[strip:]
     # A length in float32 is within this factor of the true one, give or take the row's blur.
     factor, unsure = 1 + (d + 16) * FLOAT32_ROUNDING, 0
     for first in range(0, len(points), strip):
@@ -210,8 +229,8 @@ def _search(
             starts[i, 0], factors[i, 1] = -(CENTER_LEVELS + 1) * total, -2 * step
             base[i] = squared * (1 - slack) - balance * kept - SAFELY * error / balance - FLOAT32_FLOOR
             blur[i] = 4 * FLOAT32_ROUNDING * math.sqrt(squared) + math.sqrt(FLOAT32_FLOOR)
-            best[i], second[i], leader[i] = np.inf, np.inf, -1
-            room[i] = SPARE_RIVALS + k // CENTERS_PER_RIVAL if squared < 1e25 else -1
+            best[i], second[i], lowest[i], leader[i] = np.inf, np.inf, np.inf, -1
+            listed[i] = 0 if squared < 1e25 else room + 1
             limits[first + i] *= factor
         for chunk in range(0, k, width):
             panels = min(width, k - chunk + PANEL - 1) // PANEL
@@ -232,32 +251,35 @@ def _search(
                 if chunk <= labels[row] < min(k, chunk + width):
                     table[i, labels[row] - chunk] = np.inf
                 least = least_of_panels(bounds, panels)
-                if room[i] < 0 or least + base[i] > limits[row] ** 2:
+                if listed[i] > room or least + base[i] > limits[row] ** 2:
                     continue
-                # The center of least bound comes first, as it leaves the fewest rivals.
-                for sweep in range(2):
+                # A center of least bound so far is measured at once, as it leaves the fewest rivals.
+                at_once = np.float32(-np.inf)
+                if least < lowest[i]:
+                    at_once = lowest[i] = least
+                for sweep in range(0 if at_once == least else 1, 2):
                     ceiling = np.float32(min(limits[row] ** 2 - base[i], 1e37)) if sweep else least
                     for panel in range(panels):
                         bits = bits_at_most(bounds + 4 * PANEL * panel, ceiling)
-                        while bits and room[i] >= 0:
+                        while bits and listed[i] <= room:
                             place = PANEL * panel + lowest_bit(bits)
                             bits &= bits - 1
-                            if chunk + place >= k or (table[i, place] > least) != (sweep == 1):
+                            if chunk + place >= k or (table[i, place] > at_once) != (sweep == 1):
                                 continue
-                            if table[i, place] + base[i] > limits[row] ** 2:
-                                continue
-                            total_squared = np.float32(0)
-                            for j in range(d):
-                                gap = points[row, j] - centers[chunk + place, j]
-                                total_squared += gap * gap
-                            length = math.sqrt(np.float64(total_squared))
-                            leader[i] = chunk + place if length < best[i] else leader[i]
-                            best[i], second[i] = min(best[i], length), min(second[i], max(best[i], length))
-                            limits[row] = min(limits[row], (length + blur[i]) * factor)
-                            room[i] -= 1
+                            rivals[i, listed[i]], rival_bounds[i, listed[i]] = chunk + place, table[i, place]
+                            listed[i] += 1
+                            if not sweep:
+                                rival_bounds[i, listed[i] - 1] = np.inf
+                                _measure(points, row, centers, chunk + place, i, best, second, leader)
+                                limits[row] = min(limits[row], (best[i] + blur[i]) * factor)
         for i in range(count):
-            reach = limits[first + i] * factor + blur[i]
-            is_unsure = room[i] < 0 or second[i] <= reach
-            labels[first + i] = UNSURE if is_unsure else leader[i] if best[i] <= reach else -1
+            row = first + i
+            for at in range(listed[i] if listed[i] <= room else 0):
+                if rival_bounds[i, at] + base[i] <= min(limits[row] ** 2, 1e300):
+                    _measure(points, row, centers, rivals[i, at], i, best, second, leader)
+                    limits[row] = min(limits[row], (best[i] + blur[i]) * factor)
+            reach = limits[row] * factor + blur[i]
+            is_unsure = listed[i] > room or second[i] <= reach
+            labels[row] = UNSURE if is_unsure else leader[i] if best[i] <= reach else -1
             unsure += is_unsure
     return unsure

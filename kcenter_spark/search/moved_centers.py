@@ -25,7 +25,8 @@ class MovedCenters:
         if len(free):
             label[free], distance[free] = self._centers.nearest(points.take(free, axis=0))
         if len(self._moved):
-            found, nearer = self._index.nearest(points.take(held, axis=0), np.nextafter(distance[held], np.inf))
+            some = points.take(held, axis=0) if len(free) else points
+            found, nearer = self._index.nearest(some, np.nextafter(distance[held], np.inf))
             found = self._moved[found]
             wins = (nearer < distance[held]) | ((nearer == distance[held]) & (found < label[held]))
             label[held[wins]], distance[held[wins]] = found[wins], nearer[wins]

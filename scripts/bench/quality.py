@@ -108,9 +108,10 @@ def ablation(_: Path | None) -> Iterator[Entry]:
             labels = np.r_[random.integers(100 - rare, size=500_000), np.repeat(np.arange(100 - rare, 100), 10)]
             noise, options = random.standard_normal((len(labels), 16)), KMeansOptions(k=100, seed=seed)
             with session.dataset(means[labels] + noise, options) as data:
-                candidates: Any = kmeans_job.bicriteria(data, options, 100)
+                candidates = kmeans_job.bicriteria(data, options, 100)
                 if way != "LSH":
-                    candidates = (collect.sample if way == "uniform" else _kmeans_parallel)(data, len(candidates))
+                    choose: Any = collect.sample if way == "uniform" else _kmeans_parallel
+                    candidates = kmeans_job.Candidates(choose(data, len(candidates.rows)))
                 _, cells, _ = kmeans_job.lloyd(data, options, kmeans_job.reduced(data, candidates, 100))
             costs.append(cells.cost / np.square(noise).sum())
         return spread("cost/planted", costs)

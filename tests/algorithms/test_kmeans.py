@@ -3,8 +3,11 @@ import itertools
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.cluster import hierarchy
 
 from kcenter_spark.algorithms.kmeans import job as driver
+from kcenter_spark.algorithms.kmeans import lloyd
+from kcenter_spark.algorithms.kmeans.merging import DROPPED, merged
 from kcenter_spark.algorithms.kmeans.reduction import reduce_to_k
 from kcenter_spark.arrays.hashing import row_hashes
 from kcenter_spark.engine.rdd.partitioner import LshPartitioner
@@ -196,3 +199,52 @@ def test_there_are_no_more_rows_than_the_input_has(jobs):
     assert (again.summary["k"], again.summary["new_k"]) == (3, 0)
     with pytest.raises(InputError, match="Give --rows too"):
         jobs.fit("kmeans", np.eye(3), "-k", 1, "--keep", "id")
+
+
+def ward_cost(points, weights, label):
+    clusters = (label == each for each in np.unique(label))
+    return sum(cost_of(points[own], [np.average(points[own], 0, weights[own])], weights[own]) for own in clusters)
+
+
+@pytest.mark.parametrize(("d", "seed"), [(2, 0), (8, 1), (64, 2)])
+def test_merging_neighbours_costs_about_what_wards_method_does(d, seed):
+    points, weights = oracles.blobs(900, d, 20, seed), np.ones(900)
+    label = merged(points, weights, np.full(900, np.inf), 150)
+    exact = hierarchy.fcluster(hierarchy.ward(points), 150, "maxclust")
+    assert set(label) == set(range(150))
+    assert ward_cost(points, weights, label) <= 1.02 * ward_cost(points, weights, exact)
+
+
+def test_merging_joins_equal_rows_and_drops_what_a_fixed_center_serves():
+    copies = np.repeat(np.arange(3.0), 10)[:, None]
+    assert merged(copies, np.ones(30), np.full(30, np.inf), 20).tolist() == copies[:, 0].tolist()
+    points = np.array([[0.1], [0.2], [5], [5.1], [9], [9.1]])
+    assert merged(points, np.ones(6), points[:, 0] ** 2, 2).tolist() == [DROPPED, DROPPED, 0, 0, 1, 1]
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    monkeypatch.setattr(lloyd, "SMALL_INPUT_VALUES", 0)
+    monkeypatch.setattr(lloyd, "SLOW_PASS", 0)
+    monkeypatch.setattr(lloyd, "SAMPLE_PER_CENTER", 300)
+
+
+@pytest.mark.every_engine
+def test_passes_on_a_sample_end_in_a_measured_answer_as_good_as_any(jobs, small_samples, monkeypatch):
+    source = jobs.write(points := np.random.default_rng(0).random((40_000, 12)))
+    summary = (output := jobs.run("kmeans", source, "-k", 20, "--max-iter", 9)).summary
+    names = [each["name"] for each in summary["rounds"] if each["name"].startswith("Lloyd")]
+    assert ["sample" in name for name in names] == [False] + [True] * 4 + [False] * 5
+    assert summary["cost"] == pytest.approx(cost_of(points, output.features), rel=1e-9)
+    monkeypatch.setattr(lloyd, "LARGEST_SHARE", 0)
+    assert summary["cost"] < 1.003 * jobs.run("kmeans", source, "-k", 20, "--max-iter", 9).summary["cost"]
+
+
+def test_a_sample_that_misleads_is_undone(jobs, small_samples, monkeypatch):
+    random = np.random.default_rng(0)
+    source = jobs.write(random.random((40_000, 12)), weight=np.where(np.arange(40_000) % 100, 1e-6, 1))
+    options = ("-k", 10, "--weight", "weight", "--lsh", "L=2")
+    sampled = jobs.run("kmeans", source, *options).summary
+    monkeypatch.setattr(lloyd, "LARGEST_SHARE", 0)
+    assert {"Lloyd pass 2, on a sample", "Lloyd pass 2"} <= {each["name"] for each in sampled["rounds"]}
+    assert sampled["cost"] < 1.01 * jobs.run("kmeans", source, *options).summary["cost"]

@@ -53,9 +53,8 @@ def test_the_pre_sample_caps_the_largest_bucket():
     q = np.random.default_rng(3).permutation(crowded)[:900]
     binning = Binning.draw(Euclidean(), q[:600], q[600:], 0.75, 1 << 40, LshOptions(), 0)
     unfiltered = np.unique(buckets_of(crowded, 3, 3 * binning.least_scale), return_counts=True)[1].max()
-    largest = max(
-        np.unique(keys, return_counts=True)[1].max() for _, keys in binning.far_keys(crowded, np.ones(60_000, bool))
-    )
+    hashed = binning.far_keys(crowded, binning.pre_sample.nearest(crowded)[1])
+    largest = max(np.unique(keys, return_counts=True)[1].max() for _, keys in hashed)
     assert largest <= 4 * len(crowded) * np.log(len(crowded)) / 600 < unfiltered
 
 

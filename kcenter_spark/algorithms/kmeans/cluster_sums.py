@@ -61,7 +61,7 @@ def cluster_sums(
     """
     index, (k, d) = search.centers if search else CenterIndex(data.metric, centers), centers.shape
     nearest = search.nearest if search else lambda block: index.nearest(block.points)
-    form = _Form(d * bool(digits), digits or 1, data.is_sparse and digits > 0)
+    form = _Form(d * bool(digits), digits or 2, data.is_sparse and digits > 0)
     # A cell of sparse rows has no more columns than its rows have values.
     width = min(form.d, -(-data.n * data.budget.row_values // k)) if form.is_sparse else form.d
     cell_bytes = (SPARSE_SUM_BYTES if form.is_sparse else 8 * digits) * width + CELL_OVERHEAD_BYTES
@@ -188,7 +188,9 @@ def _finished(k: int, form: _Form, step: int, parts: Iterable[_Cells]) -> Iterat
         if first not in ranges and np.array_equal(part.centers, centers):
             ranges[first] = part[centers - first]  # A copy, as what a task receives may be read-only.
         else:
-            ranges.setdefault(first, ranges.get(first) or form.empty(centers)).merge(part, part.centers - first)
+            if first not in ranges:
+                ranges[first] = form.empty(centers)
+            ranges[first].merge(part, part.centers - first)
     while ranges:
         yield ranges.popitem()[1].totals()
 

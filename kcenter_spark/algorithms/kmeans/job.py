@@ -10,9 +10,9 @@ shuffle, so the paper's counting rounds are not needed.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,14 +30,36 @@ from kcenter_spark.algorithms.places import Places
 from kcenter_spark.arrays import Features, Floats, Hashes, Indices, Points, Rows, arrow, remix, uniform
 from kcenter_spark.errors import InputError
 from kcenter_spark.options import KMeansOptions, check_has_means, require
-from kcenter_spark.passes import Block, Dataset, Engine, Shared, TopHashes, TopPlaces, look_up, rows_with_hashes
+from kcenter_spark.passes import (
+    Block,
+    Dataset,
+    Engine,
+    Shared,
+    TopHashes,
+    TopPlaces,
+    WarmStart,
+    look_up,
+    rows_with_hashes,
+)
 from kcenter_spark.passes.collect import distinct_rows
 from kcenter_spark.passes.input_stats import SKETCH_SIZE
 from kcenter_spark.results.result import Result
+from kcenter_spark.search import CenterIndex
 
 ROWS_PER_CENTER, LEAST_PRE_SAMPLE = 3, 300  # The reduction needs several rows in each cluster.
 SMALL_INPUT_PRE_SAMPLE = 4096
 HEADROOM = 0.9  # A thinned sample's size is random, and must stay within its room.
+
+
+class Candidates(NamedTuple):
+    rows: Rows
+    to_q: WarmStart | None = None
+    """If Q comes first among the rows, the search that found each row's nearest in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WarmLayout(Layout):
+    to_q: WarmStart
 
 
 def kmeans(data: Dataset, options: KMeansOptions, earlier: Engine | Result | None = None) -> Result:
@@ -55,7 +77,8 @@ def _kmeans(options: KMeansOptions, kept: dict[str, str], data: Dataset, start: 
     candidates = bicriteria(dense, options, k + started)
     if options.bicriteria:
         with data.round("measure"):
-            features = (rows_with_hashes(data, candidates.hashes) if data.is_sparse else candidates).features
+            rows = candidates.rows.in_tie_order()
+            features = (rows_with_hashes(data, rows.hashes) if data.is_sparse else rows).features
             sums, iterations = cluster_sums(data, data.metric.embed(features)), 0
             columns = {} if data.columns.id is None else {"id": look_up(data, features).ids}
     else:
@@ -86,7 +109,7 @@ def _kmeans(options: KMeansOptions, kept: dict[str, str], data: Dataset, start: 
     return Result(summary, centers)
 
 
-def _first_centers(data: Dataset, dense: Dataset, candidates: Rows, k: int, start: Features | None) -> Floats:
+def _first_centers(data: Dataset, dense: Dataset, candidates: Candidates, k: int, start: Features | None) -> Floats:
     """The start's, and then k new ones. The candidates are rows of `dense`."""
     fixed = None if start is None else data.metric.embed(sketch(data.run.seed, start) if data.is_sparse else start)
     new, started = reduced(dense, candidates, k, fixed), 0 if start is None else len(start)
@@ -96,7 +119,7 @@ def _first_centers(data: Dataset, dense: Dataset, candidates: Rows, k: int, star
     return new if start is None else np.concatenate([start, new])
 
 
-def bicriteria(data: Dataset, options: KMeansOptions, k: int) -> Rows:
+def bicriteria(data: Dataset, options: KMeansOptions, k: int) -> Candidates:
     """Q and the samples of the bins."""
     if min(k, data.distinct_rows) > data.budget.collect_limit // 3:
         raise InputError(f"{k:,} means of {data.d:,} dimensions do not fit in --max-collect. Raise it, or lower -k.")
@@ -106,16 +129,17 @@ def bicriteria(data: Dataset, options: KMeansOptions, k: int) -> Rows:
     size = max(bins, SMALL_INPUT_PRE_SAMPLE) if is_generous else bins
     is_all_of_q = data.distinct_rows < min(size, SKETCH_SIZE, data.budget.collect_limit // 3)
     if is_all_of_q and data.engine.holds_rows and not data.columns.weight and (rows := distinct_rows(data)):
-        return replace(rows, ids=None).in_tie_order()  # What the rounds would give: no row is far from Q.
+        return Candidates(replace(rows, ids=None).in_tie_order())  # What the rounds would give: no row is far.
     q, binning = pre_sample(data, size, bins, options.lsh, near_share=0.5)
     with data.round("broadcast Q", paper_round=2):
-        layout = data.share(Layout(binning, data.engine.slots))
+        to_q = WarmStart(binning.pre_sample, data.memory)
+        layout = data.share(_WarmLayout(binning, data.engine.slots, to_q=to_q))
     with data.round("hash and sample bins", paper_round=2):
         samples = sample_bins(data, layout, options.lsh.samples, data.budget.collect_limit // 2 - len(q))
-    return replace(Rows.concat([q, samples]), ids=None).merged().in_tie_order()
+    return Candidates(Rows.concat([replace(q, ids=None), replace(samples, ids=None).in_tie_order()]), to_q)
 
 
-def sample_bins(data: Dataset, layout: Shared[Layout], per_bin: int, room: int) -> Rows:
+def sample_bins(data: Dataset, layout: Shared[_WarmLayout], per_bin: int, room: int) -> Rows:
     """Uniform samples of each bin. Past `room`, a uniform share of them. Only their hashes are shuffled."""
 
     def keyed(blocks: Iterable[Block]) -> Iterator[tuple[int, TopHashes]]:
@@ -137,14 +161,16 @@ def sample_bins(data: Dataset, layout: Shared[Layout], per_bin: int, room: int) 
     return rows_with_hashes(data, np.unique(np.concatenate([np.empty(0, np.uint64), *parts])))
 
 
-def reduced(data: Dataset, candidates: Rows, k: int, fixed: Points | None = None) -> Floats:
+def reduced(data: Dataset, candidates: Candidates, k: int, fixed: Points | None = None) -> Floats:
     """k centers from any candidates, each standing for its cell's mean and weight."""
-    points, weights = data.points(candidates), candidates.counts.astype(np.float64)
-    if data.columns.weight or not _are_all_rows(data, candidates):
+    points, weights = data.points(candidates.rows), candidates.rows.counts.astype(np.float64)
+    if data.columns.weight or not _are_all_rows(data, candidates.rows):
         with data.round("weigh"):
             # A fixed center keeps its own rows, which would otherwise pull at the candidates.
             started = 0 if fixed is None else len(fixed)
-            sums = cluster_sums(data, points if fixed is None else np.concatenate([fixed, points]), digits=2)
+            index = CenterIndex(data.metric, points if fixed is None else np.concatenate([fixed, points]))
+            search = candidates.to_q and WarmStart(index, data.memory, candidates.to_q, started)
+            sums = cluster_sums(data, index.points, 2, search)
             offsets, totals = sums.offsets[started:], sums.weights[started:]
             # On the sphere, a cell pulls with the length of its sum.
             weights = (
@@ -163,8 +189,9 @@ def _lots(keys: Indices, hashes: Hashes) -> Floats:
     return uniform(remix(hashes + keys.astype(np.uint64), 4))
 
 
-def _sample_block(per_bin: int, layout: Shared[Layout], block: Block) -> Iterator[TopHashes]:
-    for rows, keys in layout.value.binning.far_keys(block.points, block.with_weight(np.ones(len(block), bool))):
+def _sample_block(per_bin: int, layout: Shared[_WarmLayout], block: Block) -> Iterator[TopHashes]:
+    _, distance = layout.value.to_q.nearest(block)
+    for rows, keys in layout.value.binning.far_keys(block.points, distance * block.with_weight(distance > 0)):
         yield TopHashes.of(
             block, TopPlaces.of(rows, keys, _lots(keys, block.hashes[rows]), block.hashes, per_bin), per_bin
         )

@@ -1,4 +1,4 @@
-"""Weighted k-means on the reducer: D² seeding, Lloyd's iterations and a local search.
+"""Weighted k-means on the reducer: Ward's merging or D² seeding, Lloyd's iterations, and a local search.
 
 The search breathes (after Fritzke, 2020): add centers where the error is large, settle, remove as
 many of those that are missed least, settle, and keep the outcome if it costs less. That moves
@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcenter_spark.algorithms.kmeans.merging import DROPPED, merged
 from kcenter_spark.algorithms.kmeans.objective import is_spherical
 from kcenter_spark.arrays import Floats, Indices, Mask, Points, compiled
 from kcenter_spark.metrics import Euclidean, Metric
-from kcenter_spark.search import ROUNDING_MARGIN, CenterIndex, MovedCenters
+from kcenter_spark.search import CenterIndex, MovedCenters
 
 # Work is counted in multiplications, with a charge for the call around them.
 WORK = 3e10  # About a second of matrix products.
@@ -27,6 +28,7 @@ SEEDS_PER_DRAW = 16  # Seeds drawn together do not see each other, so they stay 
 FEW_DRAWS = 64  # Up to here, a scan for each is faster than a sort.
 FIRST_BREATH = 8  # One center in this many moves at first. Breaths get shallower as they fail.
 PATIENCE = 20  # Breaths in a row that may fail. With few centers, a new start is the better try.
+MOST_IN_VAIN = 20  # Centers that breaths may move for next to no gain. On wide rows they seldom improve on merging.
 MOST_STARTS = 5  # Only a tiny problem has the work for so many.
 DIRECT_WORK = 1_500_000  # A plain loop does so many differences in the time that an index takes to set up.
 LABEL_BITS = (1 << 12) - 1  # More centers would be past DIRECT_WORK.
@@ -56,8 +58,9 @@ def reduce_to_k(
     earned = min(k, SCANS_PER_CENTER) * k * n / len(points)
     budget = int(max(LEAST_SCANS, LEAST_WORK / (points.size * k + DIRECT_CALL_WORK), min(affordable, earned)))
     outcomes: list[_Clustering] = []
-    while len(outcomes) < MOST_STARTS and search.scans < budget / 2:
-        outcomes.append(search.breathe(search.settle(search.assign(search.seed(k))), budget))
+    while len(outcomes) < (MOST_STARTS if search.is_direct else 1) and search.scans < budget / 2:
+        centers = search.seed(k) if search.is_direct else search.merge(k)
+        outcomes.append(search.breathe(search.settle(search.assign(centers)), budget))
     best = min(outcomes, key=lambda outcome: outcome.cost)
     return search.settle(
         best, until=0.0, most=max(MOST_MOVES, budget // 4) if search.is_direct else budget // 4
@@ -75,13 +78,20 @@ class _Search:
         self._columns = np.ascontiguousarray(points.T) if self.is_direct else points
         self._nobody = np.full(len(points), -1)
 
+    def merge(self, k: int) -> Floats:
+        """A better start than seeds, where the rows are too many to try several."""
+        label = merged(self._points, self._weights, self._floor, k)
+        members = _best_of_each(label + 1, self._weights, int(label.max()) + 2)[1:]
+        pulls = self._weights * (label != DROPPED)
+        return _means(self._points, pulls, label, self._points[members], self._is_on_sphere)
+
     def seed(self, k: int) -> Floats:
         """k-means++ in batches that grow with the centers already there."""
         running = self._floor
         batches = [self._draw(self._weights if running[0] == np.inf else self._weights * running, 1)]
         count = 1
         while count < k and len(batches[-1]):
-            running = np.minimum(running, self._nearest(self._points[batches[-1]], below=running)[1])
+            running = np.minimum(running, self._nearest(self._points[batches[-1]])[1])
             batches.append(self._draw(self._weights * running, min(k - count, 1 + count // SEEDS_PER_DRAW)))
             count += len(batches[-1])
         return self._points[np.concatenate(batches)]
@@ -97,10 +107,11 @@ class _Search:
 
     def breathe(self, best: _Clustering, budget: int) -> _Clustering:
         k = len(best.centers)
-        depth, failures = max(2, k // FIRST_BREATH), 0
-        while failures < min(PATIENCE, k) and self.scans < budget and best.cost > 0:
+        depth, failures, in_vain = max(2, k // FIRST_BREATH), 0, 0
+        while failures < min(PATIENCE, k) and in_vain < MOST_IN_VAIN and self.scans < budget and best.cost > 0:
             wider = self.settle(self.add(best, depth))
             tried = self.settle(self.remove(wider, len(wider.centers) - k))
+            in_vain = 0 if self.is_direct or tried.cost < best.cost * (1 - SETTLED) else in_vain + depth
             if tried.cost < best.cost * (1 - 1e-5):
                 best, failures = tried, 0
             else:
@@ -144,15 +155,13 @@ class _Search:
             squared = distance**2
         return _Clustering(centers, label, squared, _cost(self._weights, squared, self._floor))
 
-    def _nearest(
-        self, centers: Floats, below: Floats | None = None, other_than: Indices | None = None
-    ) -> tuple[Indices, Floats]:
+    def _nearest(self, centers: Floats, other_than: Indices | None = None) -> tuple[Indices, Floats]:
         """With squared distances."""
         if self.is_direct:
             return _nearest_directly(self._columns, centers, self._nobody if other_than is None else other_than)
         index = CenterIndex(STRAIGHT, centers)
         if other_than is None:
-            label, distance = index.nearest(self._points, None if below is None else np.sqrt(below) * ROUNDING_MARGIN)
+            label, distance = index.nearest(self._points)
         else:
             label, distance = index.nearest_other(self._points, other_than)
         return label, distance**2

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcenter_spark.algorithms.lsh.hashes import ProductHash, to_bins
-from kcenter_spark.arrays import Indices, Mask, Points
+from kcenter_spark.arrays import Floats, Indices, Points
 from kcenter_spark.metrics import Metric
 from kcenter_spark.options import LshOptions
 from kcenter_spark.search import CenterIndex
@@ -37,10 +37,10 @@ class Binning:
         hashes = tuple(ProductHash.draw(origin, lsh.t, lsh.l, random) for _ in range(lsh.repeats))
         return Binning(centers, scale, hashes, lsh.w, bins)
 
-    def far_keys(self, points: Points, eligible: Mask) -> Iterator[tuple[Indices, Indices]]:
+    def far_keys(self, points: Points, to_pre_sample: Floats) -> Iterator[tuple[Indices, Indices]]:
         """For each repetition and scale, the rows that are hashed, and their (repetition, scale, bin) as a number."""
-        lengths = self.pre_sample.metric.length(self.pre_sample.nearest(points)[1])
-        far = np.flatnonzero(eligible & (lengths >= self.least_scale))
+        lengths = self.pre_sample.metric.length(to_pre_sample)
+        far = np.flatnonzero(lengths >= self.least_scale)
         for repetition, product in enumerate(self.hashes):
             rows, projected = far, product.project(points.take(far, axis=0))
             for level in range(SCALES):
