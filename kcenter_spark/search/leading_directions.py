@@ -1,7 +1,8 @@
 """Short sketches of wide rows, never farther apart than the rows are, but for rounding.
 
-Real embeddings hold most of their variance in few directions. A sketch is a row's place along those, and the length
-of the rest. The directions come from BLAS, and so differ between machines. They only decide what is pruned.
+Real embeddings, and clusters that lie far apart, differ mostly in few directions. A sketch is a row's place along
+those, and the length of the rest. The directions come from BLAS, and so differ between machines. They only decide what
+is pruned.
 """
 
 import math
@@ -13,14 +14,15 @@ import numpy as np
 from kcenter_spark.arrays import Estimates, Floats, compiled_estimate
 from kcenter_spark.metrics import FLOAT32_ROUNDING
 
-LEAST_DIRECTIONS = 92
-DIRECTIONS_PER_ROOT = 3  # Of the number of centers. The more there are, the more get past a short sketch.
+LEAST_DIRECTIONS = 60
+DIRECTIONS_PER_ROOT = 2.5  # Of the number of centers. The more there are, the more get past a short sketch.
 REST_PARTS = 4  # The rest's length is spread over so many values, so that it is no larger than the others.
-LEAST_DIMENSIONS, LEAST_CENTERS = 320, 300  # With fewer, making the sketches takes as long as they save.
-LEAST_PAIRS = 1 << 21  # Finding the directions then takes under a twentieth of the search.
+FLOAT_WORK, RIVAL_WORK = 3, 12  # In products of bytes: one in a float32 matrix product, and one in measuring a rival.
+MOST_WORK = 0.8  # Of a search without sketches. The estimate is rough, so the gain must be clear.
+ROWS_PER_DIRECTION = 32  # With fewer, finding more directions takes longer than they save.
+LEAST_WORK = 2e9  # Finding the directions then takes under a twentieth of the search.
 SAMPLE_PER_DIRECTION = 7  # Of the centers. One step of subspace iteration on them comes near enough.
 TRIAL_ROWS = 32
-MOST_REST = 0.25  # Of the rows' variance. Past this, too many centers get through.
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class LeadingDirections:
     def of(centers: Estimates, typical_rows: Estimates, rows: int) -> LeadingDirections | None:
         """None where they would not pay. All are in one frame."""
         k, d = centers.shape
-        if d < LEAST_DIMENSIONS or k < LEAST_CENTERS or k * rows < LEAST_PAIRS:
+        count = min(int(DIRECTIONS_PER_ROOT * math.sqrt(k)), d // 4, rows // ROWS_PER_DIRECTION)
+        count = max(LEAST_DIRECTIONS, count // 16 * 16 - REST_PARTS)
+        most_rivals = (MOST_WORK * k * d - (FLOAT_WORK * d + k) * count) / (RIVAL_WORK * d)
+        if most_rivals < 2 or k * rows * d < LEAST_WORK:
             return None
-        count = max(
-            LEAST_DIRECTIONS, min(DIRECTIONS_PER_ROOT * math.isqrt(k), d // 4, rows // 32) // 16 * 16 - REST_PARTS
-        )
         sample = centers[:: -(-k // (SAMPLE_PER_DIRECTION * count))]
         spanning = (sample.T @ (sample @ centers[:: k // count][:count].T)).astype(np.float64)
         basis = np.linalg.qr(spanning)[0] @ _turn(count)
@@ -45,12 +47,18 @@ class LeadingDirections:
         found = LeadingDirections(
             basis.astype(np.float32), 4 * (skew + 2 * math.sqrt(count) * (d + 16) * FLOAT32_ROUNDING)
         )
-        squares = np.square(found.sketches(typical_rows), dtype=np.float64)
-        return found if squares[:, count:].sum() < MOST_REST * squares.sum() else None
+        with np.errstate(over="ignore", invalid="ignore"):
+            nearest = _squared(typical_rows, centers).min(axis=1, keepdims=True)
+            rivals = (_squared(found.sketches(typical_rows), found.sketches(centers)) <= nearest).sum(axis=1)
+        return found if rivals.mean() < most_rivals else None
 
     def sketches(self, points: Estimates) -> Estimates:
         with np.errstate(over="ignore", invalid="ignore"):
             return _with_rest(points, points @ self.basis, 1 + self.slack / 2)
+
+
+def _squared(rows: Estimates, centers: Estimates) -> Estimates:
+    return np.asarray(np.vecdot(rows, rows)[:, None] + np.vecdot(centers, centers) - 2 * rows @ centers.T)
 
 
 @cache

@@ -44,8 +44,8 @@ def test_labels_are_exact(shape, d, k):
 @pytest.mark.skipif(not HAS_BYTE_PRODUCTS, reason="this processor has no products of bytes")
 def test_leading_directions_prune_and_are_exact():
     random = np.random.default_rng(0)
-    rows = random.normal(size=(6000, 330)) * 0.97 ** np.arange(330) @ np.linalg.qr(random.normal(size=(330, 330)))[0]
-    points, centers = rows[400:].astype(np.float32), rows[:400]
+    rows = random.normal(size=(9000, 330)) * 0.97 ** np.arange(330) @ np.linalg.qr(random.normal(size=(330, 330)))[0]
+    points, centers = rows[800:].astype(np.float32), rows[:800]
     points[4001] *= 1e30
     bounds = ByteBounds(METRIC, centers, points)
     assert bounds._sketched
