@@ -89,6 +89,12 @@ class Rows:
             ]
         return order
 
+    def by_hashes(self, hashes: Hashes) -> Rows:
+        """For each hash, the row that has it: the first in tie order, should two collide."""
+        order = self.tie_order()
+        order = order[np.argsort(self.hashes[order], kind="stable")]
+        return self[order[self.hashes[order].searchsorted(hashes)]]
+
     def in_tie_order(self) -> Rows:
         """Once sorted so, the first of several equally good rows is the one that wins the tie."""
         order = self.tie_order()

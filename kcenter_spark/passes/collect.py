@@ -72,9 +72,7 @@ def rows_with_hashes(data: Dataset, hashes: Hashes) -> Rows:
 
     found = gather(data, matches, len(wanted) + SPARE_FOR_COLLISIONS)
     assert found is not None
-    order = found.tie_order()
-    order = order[np.argsort(found.hashes[order], kind="stable")]
-    return found[order[found.hashes[order].searchsorted(hashes)]]
+    return found.by_hashes(hashes)
 
 
 def rows_where(condition: Callable[[Block], Mask]) -> Callable[[Block], Rows]:

@@ -32,10 +32,11 @@ def look_up(data: Dataset, features: Features) -> Found:
 def fetch(data: Dataset, hashes: Hashes, known: int = 0) -> tuple[Features, Found]:
     """The same by distinct hashes. Past the first `known`, they are those of input rows, whose features it returns."""
     order, size = np.argsort(hashes), _row_bytes(data) + data.budget.row_bytes
+    ascending = hashes[order]
 
     def matches(block: Block) -> tuple[Indices, pa.Table, Rows]:
         rows = block.may_equal(hashes)
-        sought = order[hashes[order].searchsorted(block.hashes[rows]).clip(max=len(hashes) - 1)]
+        sought = order[ascending.searchsorted(block.hashes[rows]).clip(max=len(hashes) - 1)]
         is_found = hashes[sought] == block.hashes[rows]
         return *_details(block, rows[is_found], sought[is_found], len(hashes)), block.rows(rows[is_found]).merged()
 
@@ -44,10 +45,7 @@ def fetch(data: Dataset, hashes: Hashes, known: int = 0) -> tuple[Features, Foun
 
     # Each row is in few tasks, so the values of all of them are together about as large as one.
     counts, details, rows = data.fold(matches, merged, len(hashes) * size // data.tasks)
-    rows = rows.in_tie_order()
-    by_hash = np.argsort(rows.hashes, kind="stable")
-    features = rows[by_hash[rows.hashes[by_hash].searchsorted(hashes[known:])]].features
-    return features, _found(data, counts, details, np.arange(len(hashes)))
+    return rows.by_hashes(hashes[known:]).features, _found(data, counts, details, np.arange(len(hashes)))
 
 
 def _row_bytes(data: Dataset) -> int:

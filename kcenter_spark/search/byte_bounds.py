@@ -26,10 +26,8 @@ from kcenter_spark.search.byte_vectors import (
     least_of_panels,
     lowest_bit,
 )
+from kcenter_spark.search.estimates import UNSURE, aligned, in_frame, limits_in_frame
 from kcenter_spark.search.leading_directions import TRIAL_ROWS, LeadingDirections
-
-UNSURE = -2
-"""The label of a row whose nearest centers the bounds could not tell apart."""
 
 # With less, rounding to bytes takes longer than a float32 product.
 LEAST_CENTERS, LEAST_ROWS, LEAST_DIMENSIONS, LEAST_CENTER_VALUES = 48, 96, 6, 3000
@@ -40,7 +38,6 @@ CENTERS_PER_RIVAL, SPARE_RIVALS = 12, 6  # Measuring one center takes as long as
 BALANCE = (0.002, 0.1)  # The range of λ. It is best at the points' relative error.
 SAFELY = 1.01  # Above the rounding of a squared error.
 MOVED_VALUES = 1 << 17  # The rows that are in float32 at a time stay in the second-level cache.
-ALIGNMENT = 64  # A vector that lies across two cache lines takes two loads.
 
 
 def can_bound(metric: Metric, points: Points, centers: Points) -> bool:
@@ -56,19 +53,15 @@ class ByteBounds:
 
     def __init__(self, metric: Metric, centers: Points, points: Points) -> None:
         """For rows like `points`, though it is right for any."""
-        assert isinstance(metric, Euclidean)
         self._metric, (self._origin, self._scale) = metric, frame(centers, points)
-        self._centers = _moved(centers, self._origin, self._scale)
-        typical = _moved(points[:: max(1, len(points) // TRIAL_ROWS)].copy(), self._origin, self._scale)
+        self._centers = in_frame(centers, self._origin, self._scale)
+        typical = in_frame(points[:: max(1, len(points) // TRIAL_ROWS)].copy(), self._origin, self._scale)
         directions = LeadingDirections.of(self._centers, typical, len(points))
         self._sketched = _Packed.of(self._centers, directions) if directions else None
 
     def labels(self, points: Points, below: Floats | None, other_than: Indices | None) -> Indices:
         """As those of `scan.nearest`, or UNSURE."""
-        with np.errstate(over="ignore"):
-            limits = (
-                np.full(len(points), np.inf) if below is None else np.sqrt(self._metric.to_squared(below)) * self._scale
-            )
+        limits = limits_in_frame(self._metric, below, len(points), self._scale)
         barred = np.full(len(points), -1) if other_than is None else other_than.astype(np.int64)
         labels = self._search(self._sketched or self._whole, points, limits, barred.copy())
         if self._sketched and len(rest := np.flatnonzero(labels == UNSURE)) >= LEAST_ROWS:
@@ -86,12 +79,12 @@ class ByteBounds:
 
         def search(own: slice) -> None:
             # One spare panel, or all its rows would compete for the same sets of the cache.
-            table = _aligned(TILE_ROWS if size <= CACHED_BYTES else STRIP_ROWS, chunk + PANEL)
+            table = aligned(TILE_ROWS if size <= CACHED_BYTES else STRIP_ROWS, chunk + PANEL)
             rivals = np.empty((2 * len(table), 1 + SPARE_RIVALS + len(self._centers) // CENTERS_PER_RIVAL), np.int32)
             first, unsure = own.start, 0
             while first < own.stop and unsure <= (first - own.start) // 2:  # Past that, bounds do not suit these rows.
                 part = slice(first, first := min(own.stop, first + (step if first > own.start else STRIP_ROWS)))
-                moved = _moved(points[part], self._origin, self._scale)
+                moved = in_frame(points[part], self._origin, self._scale)
                 sketches = packed.directions.sketches(moved) if packed.directions else moved
                 unsure += _search(
                     moved, sketches, self._centers, *packed[1:], limits[part].copy(), labels[part], table, rivals
@@ -113,27 +106,13 @@ class _Packed(NamedTuple):
     def of(centers: Estimates, directions: LeadingDirections | None) -> _Packed:
         k, d = (sketches := directions.sketches(centers) if directions else centers).shape
         panels, slack = -(-k // PANEL), _rounding(d) + (directions.slack if directions else 0)
-        words, terms = _aligned(panels, -(-d // 4), PANEL), _aligned(panels, 2, PANEL)
+        words, terms = aligned(panels, -(-d // 4), PANEL), aligned(panels, 2, PANEL)
         return _Packed(directions, words, terms, _pack(sketches, slack, words.view(np.int32), terms), slack)
 
 
 def _rounding(d: int) -> float:
     """Above what float32 loses in a bound, as a share of |x|² + |c|²."""
     return 8 * (d + 16) * FLOAT32_ROUNDING
-
-
-def _aligned(*shape: int) -> Estimates:
-    memory = np.empty((size := math.prod(shape)) + ALIGNMENT // 4, np.float32)
-    return memory[-memory.ctypes.data % ALIGNMENT // 4 :][:size].reshape(shape)
-
-
-@compiled_estimate
-def _moved(points: Points, origin: Floats, scale: float) -> Estimates:
-    moved = np.empty(points.shape, np.float32)
-    for i in range(len(points)):
-        for j in range(points.shape[1]):
-            moved[i, j] = (points[i, j] - origin[j]) * scale
-    return moved
 
 
 @inlined

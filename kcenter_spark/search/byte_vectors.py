@@ -10,6 +10,8 @@ from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from kcenter_spark.search.vector_code import F32, I32, I64, call, load, pointer, spread
+
 
 def _features() -> list[str]:
     given = config.CPU_FEATURES
@@ -23,8 +25,8 @@ PANEL = LANES * VECTORS
 """The centers of a tile."""
 ROW_LEVELS, CENTER_LEVELS = 127, 127 if _HAS_VNNI else 63  # AVX2 adds pairs of products in 16 bits.
 
-_I8, _I16, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
-_SUMS, _FLOATS = ir.VectorType(_I32, LANES), ir.VectorType(_F32, LANES)
+_I8, _I16 = ir.IntType(8), ir.IntType(16)
+_SUMS, _FLOATS = ir.VectorType(I32, LANES), ir.VectorType(F32, LANES)
 
 
 @intrinsic
@@ -41,26 +43,26 @@ def fill_tile(
         rows, row_terms, panel, center_terms, words, table, stride = arguments
         sums = [
             [
-                cgutils.alloca_once_value(code, _spread(code, _load(code, row_terms, _I64(2 * i), _I32)))
+                cgutils.alloca_once_value(code, spread(code, load(code, row_terms, I64(2 * i), I32), LANES))
                 for _ in range(VECTORS)
             ]
             for i in range(TILE_ROWS)
         ]
         with cgutils.for_range(code, words) as loop:
-            first = code.mul(loop.index, _I64(PANEL))
-            centers = [_load(code, panel, code.add(first, _I64(LANES * v)), _SUMS) for v in range(VECTORS)]
+            first = code.mul(loop.index, I64(PANEL))
+            centers = [load(code, panel, code.add(first, I64(LANES * v)), _SUMS) for v in range(VECTORS)]
             for i, own in enumerate(sums):
-                word = _spread(code, _load(code, rows, code.add(code.mul(words, _I64(i)), loop.index), _I32))
+                word = spread(code, load(code, rows, code.add(code.mul(words, I64(i)), loop.index), I32), LANES)
                 for total, some in zip(own, centers, strict=True):
                     code.store(_plus_products(code, code.load(total), some, word), total)
         for i, own in enumerate(sums):
-            factor = _spread(code, _load(code, row_terms, _I64(2 * i + 1), _F32))
+            factor = spread(code, load(code, row_terms, I64(2 * i + 1), F32), LANES)
             for v, total in enumerate(own):
-                step, base = (_load(code, center_terms, _I64(at + LANES * v), _FLOATS) for at in (0, PANEL))
+                step, base = (load(code, center_terms, I64(at + LANES * v), _FLOATS) for at in (0, PANEL))
                 product = code.fmul(code.sitofp(code.load(total), _FLOATS), step)
-                bound = _call(code, f"llvm.fmuladd.v{LANES}f32", _FLOATS, product, factor, base)
-                place = code.add(code.mul(stride, _I64(i)), _I64(LANES * v))
-                code.store(bound, _pointer(code, table, place, _FLOATS), align=4)
+                bound = call(code, f"llvm.fmuladd.v{LANES}f32", _FLOATS, product, factor, base)
+                place = code.add(code.mul(stride, I64(i)), I64(LANES * v))
+                code.store(bound, pointer(code, table, place, _FLOATS), align=4)
 
     return types.none(*[types.int64] * 7), generate
 
@@ -71,12 +73,12 @@ def least_of_panels(_: Any, values: Any, panels: Any) -> Any:
 
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
         values, panels = arguments
-        kind = ir.VectorType(_F32, PANEL)
-        least = cgutils.alloca_once_value(code, _load(code, values, _I64(0), kind))
+        kind = ir.VectorType(F32, PANEL)
+        least = cgutils.alloca_once_value(code, load(code, values, I64(0), kind))
         with cgutils.for_range(code, panels) as loop:
-            held, more = code.load(least), _load(code, values, code.mul(loop.index, _I64(PANEL)), kind)
+            held, more = code.load(least), load(code, values, code.mul(loop.index, I64(PANEL)), kind)
             code.store(code.select(code.fcmp_ordered("<", more, held), more, held), least)
-        return _call(code, f"llvm.vector.reduce.fmin.v{PANEL}f32", _F32, code.load(least), fastmath=("nnan",))
+        return call(code, f"llvm.vector.reduce.fmin.v{PANEL}f32", F32, code.load(least), fastmath=("nnan",))
 
     return types.float32(types.int64, types.int64), generate
 
@@ -86,9 +88,9 @@ def bits_at_most(_: Any, values: Any, limit: Any) -> Any:
     """A bit for each of a panel's float32 values that is at most the limit."""
 
     def generate(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
-        values = _load(code, arguments[0], _I64(0), ir.VectorType(_F32, PANEL))
-        bits = code.bitcast(code.fcmp_ordered("<=", values, _spread(code, arguments[1], PANEL)), ir.IntType(PANEL))
-        return code.zext(bits, _I64)
+        values = load(code, arguments[0], I64(0), ir.VectorType(F32, PANEL))
+        bits = code.bitcast(code.fcmp_ordered("<=", values, spread(code, arguments[1], PANEL)), ir.IntType(PANEL))
+        return code.zext(bits, I64)
 
     return types.int64(types.int64, types.float32), generate
 
@@ -100,29 +102,9 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 def _plus_products(code: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     if _HAS_VNNI:
-        return _call(code, "llvm.x86.avx512.vpdpbusd.512", _SUMS, sums, unsigned, signed)
+        return call(code, "llvm.x86.avx512.vpdpbusd.512", _SUMS, sums, unsigned, signed)
     as_bytes, halves = ir.VectorType(_I8, 4 * LANES), ir.VectorType(_I16, 2 * LANES)
-    pairs = _call(
+    pairs = call(
         code, "llvm.x86.avx2.pmadd.ub.sw", halves, *(code.bitcast(each, as_bytes) for each in (unsigned, signed))
     )
-    return code.add(sums, _call(code, "llvm.x86.avx2.pmadd.wd", _SUMS, pairs, halves([1] * 2 * LANES)))
-
-
-def _call(code: Any, name: str, kind: Any, *arguments: Any, **flags: Any) -> Any:
-    signature = ir.FunctionType(kind, [each.type for each in arguments])
-    return code.call(cgutils.get_or_insert_function(code.module, signature, name), arguments, **flags)
-
-
-def _pointer(code: Any, address: Any, word: Any, kind: Any) -> Any:
-    return code.inttoptr(code.add(address, code.mul(word, _I64(4))), kind.as_pointer())
-
-
-def _load(code: Any, address: Any, word: Any, kind: Any) -> Any:
-    return code.load(_pointer(code, address, word, kind), align=4, typ=kind)
-
-
-def _spread(code: Any, value: Any, lanes: int = LANES) -> Any:
-    empty = ir.VectorType(value.type, lanes)(ir.Undefined)
-    return code.shuffle_vector(
-        code.insert_element(empty, value, _I32(0)), empty, ir.VectorType(_I32, lanes)([0] * lanes)
-    )
+    return code.add(sums, call(code, "llvm.x86.avx2.pmadd.wd", _SUMS, pairs, halves([1] * 2 * LANES)))

@@ -1,4 +1,4 @@
-"""Queries against a fixed set of centers, pruned by a tree or by pivots."""
+"""Queries against a fixed set of centers, pruned by a tree, by rings or by pivots."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,13 +6,14 @@ import numpy as np
 
 from kcenter_spark.arrays import Floats, Hashes, Indices, Mask, Points, compiled, compiled_estimate
 from kcenter_spark.metrics import Euclidean, Metric
-from kcenter_spark.search import scan
+from kcenter_spark.search import rings, scan
 from kcenter_spark.search.byte_bounds import ByteBounds, can_bound
 from kcenter_spark.search.kd_tree import MOST_DIMENSIONS, KdTree
 from kcenter_spark.search.pivots import PRUNE_FROM_CENTERS, Pivots
 
 PRUNE_PREFIXES_FROM = 2000  # Most rows leave a shorter scan early anyway.
 ROWS_FOR_A_TREE = 2048  # Building it costs about as much as comparing so many rows with every center.
+CENTERS_FOR_A_TREE, ROWS_PER_CENTER = 5000, 8  # With fewer centers, and rows enough, rings are faster.
 MOST_BITS = 1 << 26  # 8 MB.
 
 
@@ -32,25 +33,19 @@ class CenterIndex:
     def __len__(self) -> int:
         return len(self.points)
 
-    def nearest(self, points: Points, below: Floats | None = None) -> tuple[Indices, Floats]:
+    def nearest(
+        self, points: Points, below: Floats | None = None, other_than: Indices | None = None
+    ) -> tuple[Indices, Floats]:
         """As `scan.nearest`."""
-        if tree := self._tree_for(points):
-            return tree.nearest(points, below)
-        bound = np.inf if below is None else below
-        if not self._pivots.pay_off_for(points, bound, nearest_only=True):
-            return scan.nearest(self.metric, points, self.points, below, bounds=self._bounds_for(points))
-        label, distance = np.full(len(points), -1), np.full(len(points), np.inf)
-        for rows, among in self._pivots.groups(points, bound, nearest_only=True):
-            limit = None if below is None else below[rows]
-            found, distance[rows] = scan.nearest(self.metric, points.take(rows, axis=0), self._some(among), limit)
-            label[rows] = np.where(found < 0, -1, among[found])
-        return label, distance
+        are_many = len(self) > min(CENTERS_FOR_A_TREE, len(points) // ROWS_PER_CENTER)
+        if not rings.suit(self.metric, points, self.points) or (are_many and self._tree_for(points)):
+            return self._nearest(points, below, other_than)
+        label = rings.labels(self.metric, points, self.points, below, other_than)
+        return scan.completed(self.metric, points, self.points, below, other_than, label, self._nearest)
 
     def nearest_other(self, points: Points, own: Indices) -> tuple[Indices, Floats]:
         """The nearest center but each row's own, or (-1, inf) if there is no other."""
-        if tree := self._tree_for(points):
-            return tree.nearest(points, other_than=own)
-        return scan.nearest(self.metric, points, self.points, other_than=own, bounds=self._bounds_for(points))
+        return self.nearest(points, other_than=own)
 
     def lower(self, points: Points, running: Floats) -> Floats:
         """Each row's distance to these centers, or its `running` distance if that is less."""
@@ -97,6 +92,19 @@ class CenterIndex:
     @staticmethod
     def tile_weight(close: Mask, weights: Floats) -> Floats:
         return _column_sums(close, weights)
+
+    def _nearest(self, points: Points, below: Floats | None, other_than: Indices | None) -> tuple[Indices, Floats]:
+        if tree := self._tree_for(points):
+            return tree.nearest(points, below, other_than)
+        bound = np.inf if below is None else below
+        if other_than is not None or not self._pivots.pay_off_for(points, bound, nearest_only=True):
+            return scan.nearest(self.metric, points, self.points, below, other_than, self._bounds_for(points))
+        label, distance = np.full(len(points), -1), np.full(len(points), np.inf)
+        for rows, among in self._pivots.groups(points, bound, nearest_only=True):
+            limit = None if below is None else below[rows]
+            found, distance[rows] = scan.nearest(self.metric, points.take(rows, axis=0), self._some(among), limit)
+            label[rows] = np.where(found < 0, -1, among[found])
+        return label, distance
 
     def _tree_for(self, points: Points) -> KdTree | None:
         is_worth_it = len(self) >= PRUNE_FROM_CENTERS and len(points) >= ROWS_FOR_A_TREE

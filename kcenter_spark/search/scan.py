@@ -1,6 +1,6 @@
 """Exact answers from comparing every row with every center, in tiles that stay in cache."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from kcenter_spark.arrays import Estimates, Floats, Indices, Mask, Points, compiled, width_of
 from kcenter_spark.metrics import Metric, Screen
-from kcenter_spark.search.byte_bounds import UNSURE, ByteBounds, can_bound
+from kcenter_spark.search.byte_bounds import ByteBounds, can_bound
+from kcenter_spark.search.estimates import UNSURE
 
 TILE_ENTRIES = 1 << 17  # 512 KB of float32, which stays in the second-level cache.
 TILE_CENTERS = 256  # Leaves a tile wide enough for the product to run at full speed.
@@ -41,20 +42,38 @@ def nearest(
         label = (table := metric.pairs(points, centers)).argmin(axis=1)
         return label, table[np.arange(len(points)), label]
     if not can_bound(metric, points, centers):
-        return _nearest_by_screen(metric, points, centers, below, other_than)
+        return nearest_by_screen(metric, points, centers, below, other_than)
     label = (bounds or ByteBounds(metric, centers, points)).labels(points, below, other_than)
+
+    def by_screen(rows: Points, below: Floats | None, other_than: Indices | None) -> tuple[Indices, Floats]:
+        return nearest_by_screen(metric, rows, centers, below, other_than)
+
+    return completed(metric, points, centers, below, other_than, label, by_screen)
+
+
+def completed(
+    metric: Metric,
+    points: Points,
+    centers: Points,
+    below: Floats | None,
+    other_than: Indices | None,
+    label: Indices,
+    search: Callable[[Points, Floats | None, Indices | None], tuple[Indices, Floats]],
+) -> tuple[Indices, Floats]:
+    """The labels with their exact distances. Rows that are UNSURE are left to `search`."""
     distance, found = np.full(len(points), np.inf), np.flatnonzero(label >= 0)
     distance[found] = metric.paired(points, found, centers, label[found])
     if len(rest := np.flatnonzero(label == UNSURE)):
-        limits, barred = (None if each is None else each[rest] for each in (below, other_than))
+        limits, barred = None if below is None else below[rest], None if other_than is None else other_than[rest]
         some = points if len(rest) == len(points) else points.take(rest, axis=0)
-        label[rest], distance[rest] = _nearest_by_screen(metric, some, centers, limits, barred)
+        label[rest], distance[rest] = search(some, limits, barred)
     return label, distance
 
 
-def _nearest_by_screen(
-    metric: Metric, points: Points, centers: Points, below: Any, other_than: Any
+def nearest_by_screen(
+    metric: Metric, points: Points, centers: Points, below: Floats | None = None, other_than: Indices | None = None
 ) -> tuple[Indices, Floats]:
+    """As `nearest`, with no pruning."""
     label = np.full(len(points), -1)
     distance = np.full(len(points), np.inf)
     screen = metric.screen(centers, points)

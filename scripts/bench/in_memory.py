@@ -5,20 +5,26 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kcenter_spark import FarthestFirst, LshKMeans
+from kcenter_spark.metrics import Euclidean, Metric
+from kcenter_spark.metrics.manhattan import Manhattan
+from kcenter_spark.search import CenterIndex, scan
 from scripts.bench import inputs, shapes
 from scripts.bench.measure import Entry, Figures, Peer
 from scripts.bench.peers import common
 
 SUPERKMEANS = str(inputs.ROOT / ".tools/superkmeans/bin/python")
+BLOCKS_PER_TASK = 4
 NUMPY_PICKS = 200  # Each of its picks takes the same time, so the rest are extrapolated.
 
 
-def _ours(estimator: Any, source: Callable[[], Path]) -> Figures:
+def fitted(estimator: Any, source: Callable[[], Path]) -> Figures:
     points = common.read_all(str(source()))
     estimator.copy({estimator.k: min(1000, estimator.getK())}).fit(points[:45_000:3])
     start = time.perf_counter()
@@ -60,11 +66,11 @@ def select_in_memory(_: Path | None) -> Iterator[Entry]:
         ("1M x 384", wide, 10_000),
     ):
         case, ours = f"{name}, cosine, k={k}", FarthestFirst(k=k, distanceMeasure="cosine")
-        yield case, "FarthestFirst", partial(_ours, ours, source)
+        yield case, "FarthestFirst", partial(fitted, ours, source)
         yield case, "numpy", partial(_numpy, k, "cosine", source)
         yield case, "memory", partial(_peak, ours, source)
     narrow = partial(inputs.mixture, 5 * 10**6, 3)
-    yield "5M x 3, k=100000", "FarthestFirst", partial(_ours, FarthestFirst(k=100_000), narrow)
+    yield "5M x 3, k=100000", "FarthestFirst", partial(fitted, FarthestFirst(k=100_000), narrow)
     yield "5M x 3, k=100000", "fpsample", partial(_fpsample, 100_000, narrow)
 
 
@@ -76,8 +82,8 @@ def kmeans_in_memory(_: Path | None) -> Iterator[Entry]:
     }
     for name, source in sources.items():
         for k, libraries in ((1000, ("superkmeans", "faiss")), (100, ("scikit-learn", "superkmeans"))):
-            for passes in (20, 2, 0):
-                yield f"{name}, k={k}", f"ours, {passes}", partial(_ours, LshKMeans(k=k, maxIter=passes), source)
+            for passes in (20, 1):
+                yield f"{name}, k={k}", f"ours, {passes}", partial(fitted, LshKMeans(k=k, maxIter=passes), source)
             for variant in (f"{library},{passes}" for library in libraries for passes in (20, 5)):
                 python = {"python": SUPERKMEANS} if variant.startswith("superkmeans") else dict[str, Any]()
                 yield (
@@ -86,5 +92,40 @@ def kmeans_in_memory(_: Path | None) -> Iterator[Entry]:
                     Peer("local_kmeans", source, ("-k", k, "--variant", variant), False, **python),
                 )
     for k in (16_000, 50_000):
-        yield "60,000 x 2", f"ours, k={k}", partial(_ours, LshKMeans(k=k), partial(shapes.shaped, "uniform", 60_000, 2))
-    yield "10M x 32, k=1000", "ours", partial(_ours, LshKMeans(k=1000), partial(shapes.shaped, "uniform", 10**7, 32))
+        yield (
+            "60,000 x 2",
+            f"ours, k={k}",
+            partial(fitted, LshKMeans(k=k), partial(shapes.shaped, "uniform", 60_000, 2)),
+        )
+    yield "10M x 32, k=1000", "ours", partial(fitted, LshKMeans(k=1000), partial(shapes.shaped, "uniform", 10**7, 32))
+
+
+def pruning(_: Path | None) -> Iterator[Entry]:
+    """The nearest-center search of one task, where some kind of pruning cannot help, against none at all."""
+
+    def run(metric: Metric, make: Callable[[np.random.Generator], np.ndarray]) -> Figures:
+        centers, block = np.split(make(np.random.default_rng(0)), [1000])
+
+        def pruned() -> object:
+            index = CenterIndex(metric, centers)
+            return [index.nearest(block) for _ in range(BLOCKS_PER_TASK)]
+
+        def plain() -> object:
+            return [scan.nearest_by_screen(metric, block, centers) for _ in range(BLOCKS_PER_TASK)]
+
+        with threadpool_limits(1):
+            times = np.min([[timeit(each, number=1) for each in (pruned, plain)] for _ in range(5)], axis=0)
+        return {"seconds": times[0], "pruned/plain": times[0] / times[1]}
+
+    def apart(random: np.random.Generator, d: int) -> np.ndarray:
+        """Each row is so far out along one axis that bytes tell nothing about the others."""
+        return random.normal(size=(21_000, d)) + 1e2 * np.eye(d)[0] * random.choice([-1, 1], (21_000, 1))
+
+    cases: dict[str, tuple[Metric, Callable[[np.random.Generator], np.ndarray]]] = {
+        "noise, d=14": (Euclidean(), lambda random: random.normal(size=(100_000, 14))),
+        "noise, d=32": (Euclidean(), lambda random: random.normal(size=(100_000, 32))),
+        "noise, d=384": (Euclidean(), lambda random: random.normal(size=(21_000, 384))),
+        "one wide axis, d=384": (Euclidean(), partial(apart, d=384)),
+        "noise, d=32, Manhattan": (Manhattan(), lambda random: random.normal(size=(21_000, 32))),
+    }
+    yield from ((case, "search", partial(run, *given)) for case, given in cases.items())

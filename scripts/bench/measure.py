@@ -52,11 +52,18 @@ class Job:
     place: OneMachine = ONE_MACHINE
     conf: Mapping[str, str] = field(default_factory=dict)
     is_verified: bool = False
+    is_bare: bool = False
+    """Through spark-submit, without the command and the settings that it adds."""
 
     def __call__(self, variables: Mapping[str, str] = {}) -> Figures:
         with tempfile.TemporaryDirectory(prefix="kcenter-bench-") as folder:
             words = (self.name, self.place.address(self.source()), *self.options, "-o", f"{folder}/out", "--quiet")
-            figures = command(*words, "--master", self.place.master, *_as_words(self.conf), variables=variables)
+            spark = ("--master", self.place.master, *_as_words(self.conf))
+            if self.is_bare:
+                program = (submit.spark_home() / "bin/spark-submit", *spark, ROOT / f"jobs/{self.name}.py")
+                figures, _ = _timed([*program, *words[1:]], math.inf, SPARK_HOME=str(submit.spark_home()))
+            else:
+                figures = command(*words, *spark, variables=variables)
             if self.is_verified:
                 figures["verify_seconds"] = command("verify", words[1], "--model", f"{folder}/out")["seconds"]
             return figures | of_summary(json.loads(Path(folder, "out/summary.json").read_text()))

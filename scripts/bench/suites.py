@@ -7,7 +7,7 @@ from pathlib import Path
 from scripts.bench import inputs, shapes
 from scripts.bench.cluster import CLUSTER_SUITES
 from scripts.bench.connect import connect
-from scripts.bench.in_memory import kmeans_in_memory, select_in_memory
+from scripts.bench.in_memory import kmeans_in_memory, pruning, select_in_memory
 from scripts.bench.labelling import labelling
 from scripts.bench.measure import Entry, Job, Peer
 from scripts.bench.quality import QUALITY_SUITES
@@ -156,6 +156,7 @@ SUITES = {
         labelling,
         select_in_memory,
         kmeans_in_memory,
+        pruning,
         traffic,
         connect,
         *QUALITY_SUITES,

@@ -1,12 +1,16 @@
 """Every job across sizes, shapes, metrics and formats, beside its Spark peer and the floors."""
 
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from scripts.bench import inputs, shapes
+from scripts.bench import cluster, inputs, shapes
+from scripts.bench.in_memory import fitted
 from scripts.bench.measure import Entry, Figures, Job, Peer, command
+from scripts.bench.peers.estimator import estimator_for
 
 Z = 100
 PEERS = {"kcenter": "two_round", "threshold": "two_round", "outliers": "coreset", "kmeans": "mllib_kmeans"}
@@ -19,12 +23,17 @@ LARGE = partial(shapes.shaped, "uniform", 10**7, 8)
 
 
 def _job(
-    case: str, source: Callable[[], Path], job: str, k: int, *options: object, beside: Sequence[str] = ()
+    case: str, source: Callable[[], Path], job: str, k: int, *options: object, beside: Sequence[object] = ()
 ) -> Iterator[Entry]:
-    """The command, and beside it any of: estimator, filtered (the estimator on Spark's reader), peer."""
+    """The command, and beside it any other routes, or the peer. `filtered` is the estimator on Spark's reader."""
     size = ("--partitions", 32) if job == "partition" else ("-k", k, *(("-z", Z) if job == "outliers" else ()))
     case, effort = f"{job}: {case}, k={k}", ("--effort", "none") if job in UNTIGHTENED else ()
-    yield case, "command", Job(job, source, (*size, *effort, *options))
+    yield case, "command", (run := Job(job, source, (*size, *effort, *options)))
+    if "spark-submit" in beside:
+        yield case, "spark-submit", replace(run, is_bare=True)
+    yield from ((case, "cluster", replace(run, place=place)) for place in beside if isinstance(place, cluster.Cluster))
+    if "in memory" in beside and job != "partition":
+        yield case, "in memory", partial(fitted, estimator_for(job, k, Z), source)
     for route in ("estimator", "filtered"):
         if route in beside and job != "partition":
             yield case, route, Peer("estimator", source, (*size, "--variant", f"{job},{route}", *options))
@@ -96,10 +105,22 @@ def sweep(_: Path | None) -> Iterator[Entry]:
             yield from _job(f"{n:,} x 8, {ending}", partial(shapes.in_format, ending, n, 8), "kcenter", 100, *features)
 
 
+def routes(_: Path | None) -> Iterator[Entry]:
+    """Each way to run each job."""
+    sources = {
+        "sentences": partial(inputs.sentence_embeddings, 30_000),
+        "heavy-tailed 5M x 20": partial(shapes.shaped, "heavy-tailed", 5 * 10**6, 20),
+    }
+    with cluster.running() as place:
+        beside = ("spark-submit", place, "in memory", "estimator", "peer")
+        for (name, source), job in itertools.product(sources.items(), JOBS):
+            yield from _job(name, source, job, 500, beside=beside)
+
+
 def scale(_: Path | None) -> Iterator[Entry]:
     for job, *options in (("kcenter",), ("outliers", "-z", 1000), ("kmeans",)):
         for n in (10**7, 10**8):
             yield f"{job}, k=1000", f"{n:,} x 8", Job(job, partial(inputs.mixture, n, 8), ("-k", 1000, *options))
 
 
-SWEEP_SUITES = (floors, start, quick, sweep, scale)
+SWEEP_SUITES = (floors, start, quick, routes, sweep, scale)

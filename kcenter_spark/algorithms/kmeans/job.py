@@ -129,7 +129,7 @@ def bicriteria(data: Dataset, options: KMeansOptions, k: int) -> Candidates:
     size = max(bins, SMALL_INPUT_PRE_SAMPLE) if is_generous else bins
     is_all_of_q = data.distinct_rows < min(size, SKETCH_SIZE, data.budget.collect_limit // 3)
     if is_all_of_q and data.engine.holds_rows and not data.columns.weight and (rows := distinct_rows(data)):
-        return Candidates(replace(rows, ids=None).in_tie_order())  # What the rounds would give: no row is far.
+        return Candidates(replace(rows, ids=None)[np.argsort(rows.hashes)])  # As the rounds would: no row is far.
     q, binning = pre_sample(data, size, bins, options.lsh, near_share=0.5)
     with data.round("broadcast Q", paper_round=2):
         to_q = WarmStart(binning.pre_sample, data.memory)

@@ -4,23 +4,29 @@ With ",filtered" after that, a condition that keeps every row sends the input th
 With ",uncached", it runs as on a Spark Connect server that refuses to cache.
 """
 
+from typing import Any
+
 from pyspark.sql import SparkSession
 
 from kcenter_spark import FarthestFirst, KCenter, LshKMeans
 from scripts.bench.peers import common
 
 
-def main() -> None:
-    given = common.arguments()
-    job, _, route = given.variant.partition(",")
-    shared = {"k": given.k, "distanceMeasure": given.metric}
-    estimator = {
+def estimator_for(job: str, k: int, z: int, metric: str = "euclidean") -> Any:
+    shared = {"k": k, "distanceMeasure": metric}
+    return {
         "kcenter": KCenter(effort="none", **shared),
         "threshold": KCenter(epsilon=0.1, **shared),
-        "outliers": KCenter(numOutliers=given.z, effort="none", **shared),
+        "outliers": KCenter(numOutliers=z, effort="none", **shared),
         "select": FarthestFirst(**shared),
         "kmeans": LshKMeans(**shared),
     }[job]
+
+
+def main() -> None:
+    given = common.arguments()
+    job, _, route = given.variant.partition(",")
+    estimator = estimator_for(job, given.k, given.z, given.metric)
     if route == "uncached":
         from kcenter_spark.engine.connect.engine import ConnectEngine
 
